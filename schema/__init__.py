@@ -1,0 +1,1 @@
+"""cq's wire models, limits and arithmetic. Nothing here does I/O."""
