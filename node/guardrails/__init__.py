@@ -1,0 +1,1 @@
+"""Checks that keep secrets and hidden instructions out of the commons."""
