@@ -1,0 +1,1 @@
+"""Setting up the programs that host coding agents. Start reading at `catalog`."""
