@@ -8,12 +8,15 @@ from typing import Any
 import click
 
 COMMANDS = {
+    "_hook": "hook:hook",
     "config": "config:config",
     "export": "transfer:export",
     "identity": "identity:identity",
     "import": "transfer:import_",
+    "install": "install:install",
     "key": "accounts:key",
     "peer": "peers:peer",
+    "prompt": "prompt:prompt",
     "provenance": "units:provenance",
     "publish": "units:publish",
     "retract": "units:retract",
