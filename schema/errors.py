@@ -1,5 +1,7 @@
 """Failures, sorted by who must act. Each edge (HTTP, CLI, MCP) turns them into its own form once."""
 
+from typing import Literal
+
 from pydantic import ValidationError
 
 
@@ -12,7 +14,11 @@ class Invalid(CqnodeError):
 
 
 class Unauthenticated(CqnodeError):
-    """The caller must present a valid credential."""
+    """The caller must present a valid credential. `lapse` says what became of a genuine one."""
+
+    def __init__(self, message: str, lapse: Literal["expired", "revoked"] | None = None) -> None:
+        super().__init__(message)
+        self.lapse = lapse
 
 
 class Forbidden(CqnodeError):
