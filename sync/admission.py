@@ -1,0 +1,159 @@
+"""Which records from outside a node stores. Feeds and bundles go through the same checks, in this order:
+
+1. It is a DSSE envelope of the record type, within the size limit, with one signature.
+2. Its payload is a valid record.
+3. We asked for its organisation. Of those we no longer trust, only keys and retractions come in.
+4. It is public, or else ours and from a source inside the organisation.
+5. The key that it names signed it.
+6. That key is the root, for a key record; else the root certified it and has not revoked it.
+7. Its organisation is within its cap, or it revokes a key or retracts a unit that we hold.
+
+`verify` makes checks 1 to 5, which need no state. `Gate` makes the rest, inside the transaction.
+Every holder stored a certificate before the records that rest on it, so every feed has them in that order.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Container, Iterable, Sequence
+from typing import NamedTuple
+
+from cqnode.schema.errors import Invalid
+from cqnode.schema.lessons import Tier
+from cqnode.sync.envelope import Envelope
+from cqnode.sync.records import (
+    RECORD_TYPE,
+    KeyRecord,
+    Record,
+    Ref,
+    Retraction,
+    Signed,
+    digest_of,
+    read_record,
+)
+from cqnode.sync.trust import Trust
+
+MAX_KEYS_PER_ORGANISATION = 2000
+_VERIFYING_THREADS = 2
+
+
+class Interest(NamedTuple):
+    """What we asked a source for."""
+
+    us: str
+    wanted: frozenset[str]
+    former: frozenset[str]
+    inside: bool
+    cap: int
+    revocations: int  # A revocation can void a retraction, on whose account we passed records over.
+
+    def is_within(self, earlier: "Interest") -> bool:
+        """Whether a cursor reached under `earlier` has passed over nothing that we want now."""
+        return (
+            self.wanted <= earlier.wanted
+            and self.former <= earlier.wanted | earlier.former
+            and self.cap <= earlier.cap
+            and (self.us, self.inside, self.revocations) == (earlier.us, earlier.inside, earlier.revocations)
+        )
+
+
+class Verified(NamedTuple):
+    records: list[Signed]
+    refusals: list[str]
+
+
+async def verify(
+    lines: Iterable[bytes], interest: Interest, known: Callable[[list[str]], Awaitable[set[str]]]
+) -> Verified:
+    """`known` tells which digests we already hold: those records cost no parsing and no verifying."""
+    refusals = []
+    envelopes = {}
+    for line in lines:
+        try:
+            envelope = Envelope.parse(RECORD_TYPE, line)
+            envelopes[digest_of(envelope.payload), envelope.signature] = envelope
+        except Invalid as error:
+            refusals.append(str(error))
+
+    held = await known([digest for digest, _ in envelopes])
+    candidates = []
+    for (digest, _), envelope in envelopes.items():
+        if digest not in held:
+            try:
+                candidates.append(Signed(_asked_for(read_record(envelope.payload), interest), envelope))
+            except Invalid as error:
+                refusals.append(str(error))
+
+    genuine = await _genuine(candidates)
+    refusals += ["the signature does not match"] * (len(candidates) - len(genuine))
+    return Verified(genuine, refusals)
+
+
+def _asked_for(record: Record, interest: Interest) -> Record:
+    if record.org not in interest.wanted and not (
+        record.org in interest.former and isinstance(record, KeyRecord | Retraction)
+    ):
+        raise Invalid(f"its organisation is not trusted: {record.org}")
+    if record.audience is not Tier.PUBLIC and not (interest.inside and record.org == interest.us):
+        raise Invalid("it is private, and came from outside its organisation")
+    return record
+
+
+async def _genuine(candidates: Sequence[Signed]) -> list[Signed]:
+    """Verifying releases the interpreter's lock, so threads share the work and the event loop goes on."""
+
+    def check(share: Sequence[Signed]) -> list[Signed]:
+        return [signed for signed in share if signed.envelope.is_signed_by(signed.record.key)]
+
+    size = max(16, -(-len(candidates) // _VERIFYING_THREADS))
+    shares = (candidates[start : start + size] for start in range(0, len(candidates), size))
+    checked = await asyncio.gather(*(asyncio.to_thread(check, share) for share in shares))
+    return [signed for share in checked for signed in share]
+
+
+class Gate:
+    """Checks 6 and 7. `counts` is how many records we hold of each organisation."""
+
+    def __init__(self, counts: Counter[str], cap: int) -> None:
+        self._counts = counts
+        self._cap = cap
+        self.refusals: list[str] = []
+
+    def keys(self, offered: Iterable[Signed], trust: Trust) -> list[Signed]:
+        keys = Counter(org for org, _ in [*trust.certificates, *trust.revoked])
+        revocable = trust.certificates.keys() - trust.revoked
+        admitted = []
+        for signed in offered:
+            if isinstance(record := signed.record, KeyRecord):
+                key = record.org, record.subject
+                exempt = record.org == trust.us or (record.revoked and key in revocable)
+                if not exempt and keys[record.org] >= MAX_KEYS_PER_ORGANISATION:
+                    self.refusals.append(f"{record.org} has more than {MAX_KEYS_PER_ORGANISATION} keys")
+                elif self._has_room(record, exempt):
+                    keys[record.org] += 1
+                    (revocable.discard if record.revoked else revocable.add)(key)
+                    admitted.append(signed)
+        return admitted
+
+    def others(self, offered: Iterable[Signed], trust: Trust, held: Container[Ref]) -> list[Signed]:
+        admitted = []
+        added = set()
+        for signed in offered:
+            record = signed.record
+            if isinstance(record, KeyRecord):
+                continue
+            withdraws = isinstance(record, Retraction) and (record.unit in held or record.unit in added)
+            if not trust.vouches_for(record):
+                state = "was revoked" if (record.org, record.key) in trust.revoked else "is not certified"
+                self.refusals.append(f"its key {state}: {record.key}")
+            elif self._has_room(record, exempt=record.org == trust.us or withdraws):
+                admitted.append(signed)
+                if record.kind == "unit":
+                    added.add(record.unit)
+        return admitted
+
+    def _has_room(self, record: Record, exempt: bool) -> bool:
+        if not exempt and self._counts[record.org] >= self._cap:
+            self.refusals.append(f"{record.org} has reached max_records_per_partner ({self._cap})")
+            return False
+        self._counts[record.org] += 1
+        return True

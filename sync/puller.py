@@ -1,0 +1,158 @@
+"""Pulling a feed. Each page is verified, then committed together with its cursor."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from cqnode.discovery.addresses import API_PATH
+from cqnode.discovery.transport import Endpoint, Transport
+from cqnode.schema.errors import CqnodeError, RemoteError
+from cqnode.sync.admission import Interest, Verified, verify
+from cqnode.sync.feed import FEED_PATH, MAX_ORGANISATIONS, MAX_WAIT_SECONDS, FeedRequest, Page
+from cqnode.sync.hello import Hello, greet
+from cqnode.sync.trust import Trust
+
+FIRST_RETRY_SECONDS = 0.5
+LAST_RETRY_SECONDS = 60
+PAGE_TIMEOUT_SECONDS = 30
+
+log = logging.getLogger(__name__)
+
+
+class Position(NamedTuple):
+    cursor: str
+    interest: Interest
+
+
+class Sink(Protocol):
+    """Where one source's records go."""
+
+    async def position(self) -> Position:
+        """What to ask for now, and from where."""
+
+    async def known(self, digests: list[str]) -> set[str]: ...
+
+    async def commit(self, verified: Verified, reached: Position) -> None: ...
+
+
+class Source(NamedTuple):
+    org: str
+    node: str
+    token: str
+    endpoint: Endpoint | None
+
+
+class Watcher(Protocol):
+    """What the puller needs of the node that runs it."""
+
+    def trust(self) -> Trust: ...
+
+    def own_url(self) -> str | None: ...
+
+    async def source(self) -> Source: ...
+
+    async def hints(self) -> Sequence[str]:
+        """Other addresses at which the source may be. Anyone can suggest one."""
+
+    async def reached(self, endpoint: Endpoint, hello: Hello) -> None: ...
+
+    async def failed(self, error: str) -> None: ...
+
+
+async def pull_page(
+    transport: Transport,
+    api: Endpoint,
+    token: str,
+    sink: Sink,
+    wait_seconds: float = 0,
+    own_url: str | None = None,
+) -> tuple[Page, Verified]:
+    cursor, interest = await sink.position()
+    request = FeedRequest(
+        organisations=sorted(interest.wanted)[:MAX_ORGANISATIONS],
+        former=sorted(interest.former)[:MAX_ORGANISATIONS],
+        cursor=cursor,
+        wait_seconds=wait_seconds,
+        url=own_url,
+    )
+    timeout = wait_seconds + PAGE_TIMEOUT_SECONDS
+    reply = await transport.call("POST", api, FEED_PATH, token=token, body=request, timeout_seconds=timeout)
+    page = Page.read(reply.accepted())
+    if page.lines and page.cursor == cursor:
+        raise RemoteError("the feed sends records, and its cursor does not advance")
+    verified = await verify(page.lines, interest, sink.known)
+    await sink.commit(verified, Position(page.cursor, interest))
+    return page, verified
+
+
+class Puller:
+    """Follows one peer for as long as it runs. A failure delays this peer and no other."""
+
+    def __init__(self, transport: Transport, sink: Sink, watcher: Watcher) -> None:
+        self._transport = transport
+        self._sink = sink
+        self._watcher = watcher
+        self._retry_seconds = FIRST_RETRY_SECONDS
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._follow()
+            except CqnodeError as error:
+                await self._watcher.failed(str(error))
+            except Exception as error:
+                log.exception("pulling failed unexpectedly")
+                await self._watcher.failed(f"unexpected {type(error).__name__}: see the node's log")
+            await asyncio.sleep(self._retry_seconds)
+            self._retry_seconds = min(2 * self._retry_seconds, LAST_RETRY_SECONDS)
+
+    async def _follow(self) -> None:
+        source = await self._watcher.source()
+        api = await self._locate(source)
+        clock = asyncio.get_running_loop().time
+        while True:
+            began = clock()
+            page, verified = await pull_page(
+                self._transport, api, source.token, self._sink, MAX_WAIT_SECONDS, self._watcher.own_url()
+            )
+            self._retry_seconds = FIRST_RETRY_SECONDS
+            if not page.lines or len(verified.refusals) == len(page.lines):
+                await asyncio.sleep(began + FIRST_RETRY_SECONDS - clock())  # A faulty feed must not spin us.
+
+    async def _locate(self, source: Source) -> Endpoint:
+        """Try the address we know, then the hints. The first failure is the one worth reporting."""
+        failures = []
+        if source.endpoint:
+            try:
+                return await self._connect(source, source.endpoint.url)
+            except RemoteError as error:
+                failures.append(str(error))
+        for url in await self._watcher.hints():
+            try:
+                return await self._connect(source, url)
+            except RemoteError as error:
+                failures.append(f"tried a hint, but {error}")
+        raise RemoteError(
+            "; ".join(failures[:3]) or "its address is not known yet: it has to serve, and pull from us"
+        )
+
+    async def _connect(self, source: Source, url: str) -> Endpoint:
+        """The token is first sent once the node has proved who it is, over a channel bound to that proof."""
+        hello, certificate = await greet(self._transport, Endpoint(url, unverified=True), source.org)
+        if hello.node != source.node:
+            raise RemoteError(f"{url} is another node of that organisation")
+        if (source.org, certificate.subject) in self._watcher.trust().revoked:
+            raise RemoteError(f"{url} answered with a revoked key, {certificate.subject}")
+        if hello.pin and url.startswith("https:"):
+            endpoint = Endpoint(url, hello.pin)
+        elif source.endpoint and url == source.endpoint.url and not source.endpoint.pin:
+            endpoint = source.endpoint
+        elif hello.url:
+            endpoint = Endpoint(hello.url, hello.pin)
+        else:
+            raise RemoteError(f"{url} did not say where it serves")
+        api = endpoint._replace(url=endpoint.url + API_PATH)
+        await pull_page(self._transport, api, source.token, self._sink, own_url=self._watcher.own_url())
+        await self._watcher.reached(endpoint, hello)
+        return api
