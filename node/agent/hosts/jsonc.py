@@ -62,9 +62,9 @@ def _member(node: Node, key: str | int) -> Member | None:
 def _locate(text: str, keys: Keys) -> tuple[Node, Member]:
     node = parse(text)
     for key in keys:
-        if (member := _member(node, key)) is None:
+        if (found := _member(node, key)) is None:
             raise KeyError(key)
-        parent, node = node, member.node
+        parent, member, node = node, found, found.node
     return parent, member
 
 

@@ -1,0 +1,1 @@
+"""Users, passwords, credentials, and who a caller is."""

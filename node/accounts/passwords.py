@@ -1,0 +1,56 @@
+"""Password hashes. They are made one at a time, off the event loop, so a burst of logins starves nobody."""
+
+import asyncio
+import unicodedata
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import argon2
+
+from cqnode.schema.errors import Invalid, Unavailable
+
+MIN_PASSWORD_LENGTH = 8
+MAX_PASSWORD_LENGTH = 1024
+MAX_WAITING_HASHES = 64
+
+Result = TypeVar("Result")
+
+_HASHER = argon2.PasswordHasher(
+    time_cost=2, memory_cost=19 * 1024, parallelism=1
+)  # OWASP's Argon2id figures.
+_WORKER = ThreadPoolExecutor(max_workers=1, thread_name_prefix="passwords")
+_places = asyncio.Semaphore(MAX_WAITING_HASHES)
+
+
+async def _in_turn(work: Callable[[], Result]) -> Result:
+    if _places.locked():
+        raise Unavailable("Too many people are signing in at once. Try again shortly")
+    async with _places:
+        return await asyncio.get_running_loop().run_in_executor(_WORKER, work)
+
+
+def _normalised(password: str) -> str:
+    """Keyboards differ in how they compose accents."""
+    return unicodedata.normalize("NFC", password)
+
+
+async def hash_password(password: str) -> str:
+    if not MIN_PASSWORD_LENGTH <= len(password) <= MAX_PASSWORD_LENGTH:
+        raise Invalid(f"A password must have {MIN_PASSWORD_LENGTH} to {MAX_PASSWORD_LENGTH} characters")
+    return await _in_turn(lambda: _HASHER.hash(_normalised(password)))
+
+
+async def matches(password: str, password_hash: str | None) -> bool:
+    """With no hash it takes as long to say no, so that the time does not tell which users exist."""
+
+    def check() -> bool:
+        if password_hash is None:
+            _HASHER.hash(password)
+            return False
+        try:
+            return _HASHER.verify(password_hash, _normalised(password))
+        except argon2.exceptions.VerificationError:
+            return False
+
+    return await _in_turn(check)

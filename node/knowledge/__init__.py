@@ -1,0 +1,1 @@
+"""Operations on units: proposing, voting, reviewing, querying, importing."""

@@ -1,0 +1,155 @@
+"""What reviewers look through: the queue, and units of any status."""
+
+from itertools import islice
+from typing import Annotated, Literal, NotRequired
+
+from pydantic import AfterValidator, Field
+from pyroaring import BitMap
+from typing_extensions import TypedDict
+
+from cqnode.node.accounts.caller import Caller, Role
+from cqnode.node.guardrails.warnings import UnitWarning, warnings_for
+from cqnode.node.knowledge.presentation import present_whole, unit_not_found
+from cqnode.node.node import Node
+from cqnode.node.search.index import Index
+from cqnode.node.store.unit import REVIEWABLE, Unit
+from cqnode.schema.fields import Model
+from cqnode.schema.lessons import Tier
+from cqnode.schema.replies import KnowledgeUnit
+from cqnode.schema.tags import fold
+from cqnode.schema.times import now_ms, rfc3339
+from cqnode.sync.audience import Audience
+from cqnode.sync.state import Status
+
+MAX_PAGE = 500
+
+_Limit = Annotated[int, Field(ge=1), AfterValidator(lambda limit: min(limit, MAX_PAGE))]
+_Confidence = Annotated[float, Field(allow_inf_nan=False)]
+
+
+class Paging(Model):
+    limit: _Limit = 20
+    offset: Annotated[int, Field(ge=0, le=2**31)] = 0
+
+
+class UnitFilter(Paging):
+    limit: _Limit = 100
+    status: Literal[Status.PENDING, Status.APPROVED, Status.REJECTED] | None = None
+    domain: str | None = None
+    confidence_min: _Confidence | None = Field(None, description="Inclusive.")
+    confidence_max: _Confidence | None = Field(None, description="Exclusive below 1.0.")
+    tier: Literal[Tier.PRIVATE, Tier.PUBLIC] | None = None
+    origin: str | None = Field(None, description="An organisation's id.")
+    author: str | None = Field(None, description="Only this account's pending units.")
+    only: Literal["flagged", "stale", "superseded", "contested"] | None = None
+
+    def allows(self, confidence: float) -> bool:
+        below = self.confidence_max is None or self.confidence_max >= 1 or confidence < self.confidence_max
+        return below and (self.confidence_min is None or confidence >= self.confidence_min)
+
+
+class Item(TypedDict):
+    knowledge_unit: KnowledgeUnit
+    status: Status
+    reviewed_by: NotRequired[str]
+    reviewed_at: NotRequired[str]
+
+
+class ItemPage(TypedDict):
+    items: list[Item]
+    total: int
+    offset: int
+    limit: int
+
+
+class Dossier(Item):
+    """An item, with what cq's shape has no room for."""
+
+    origin: str
+    nominated: bool
+    reason: str | None
+    warnings: list[dict[str, str]]
+
+
+async def _items(node: Node, units: list[Unit]) -> list[Item]:
+    items = []
+    for unit, shown in zip(units, await present_whole(node, units, Audience.ORGANISATION), strict=True):
+        item = Item(knowledge_unit=shown, status=unit.status)
+        if unit.reviewed_by and unit.reviewed_at:
+            item |= {"reviewed_by": unit.reviewed_by, "reviewed_at": rfc3339(unit.reviewed_at)}
+        items.append(item)
+    return items
+
+
+def select(node: Node, index: Index, wanted: UnitFilter) -> BitMap:
+    statuses = [wanted.status] if wanted.status else REVIEWABLE
+    parts = [BitMap.union(BitMap(), *(index.having("status", status) for status in statuses))]
+    if wanted.domain:
+        parts.append(index.matching("tag", [fold(wanted.domain)]))
+    for field, value in (("tier", wanted.tier), ("origin", wanted.origin), ("waiting", wanted.author)):
+        if value:
+            parts.append(index.having(field, value))
+    if wanted.confidence_min is not None or wanted.confidence_max is not None:
+        levels = index.confidence_levels("review")
+        parts.append(
+            BitMap.union(BitMap(), *(slots for level, slots in levels if wanted.allows(level / 100)))
+        )
+    if wanted.only == "stale":
+        parts.append(index.unconfirmed_since(now_ms() - node.settings.stale_after))
+        parts.append(index.having("status", Status.APPROVED) - index.having("is", "superseded"))
+    elif wanted.only:
+        parts.append(index.having("is", wanted.only))
+    return BitMap.intersection(*parts)
+
+
+def newest(slots: BitMap, limit: int, offset: int = 0) -> list[int]:
+    last = len(slots) - 1 - offset
+    return [slots[place] for place in range(last, max(last - limit, -1), -1)]
+
+
+async def list_units(node: Node, caller: Caller, wanted: UnitFilter, oldest_first: bool = False) -> ItemPage:
+    caller.require(Role.REVIEWER)
+    slots = select(node, await node.catalog.index(), wanted)
+    limit, offset = wanted.limit, wanted.offset
+    if not oldest_first:
+        page = newest(slots, limit, offset)
+    else:
+        page = list(islice(slots.iter_equal_or_larger(slots[offset]), limit)) if offset < len(slots) else []
+    units = [unit for unit in await node.store.read.units.in_slots(page) if unit.is_reviewable()]
+    return ItemPage(items=await _items(node, units), total=len(slots), offset=offset, limit=limit)
+
+
+async def queue(node: Node, caller: Caller, paging: Paging) -> ItemPage:
+    wanted = UnitFilter(status=Status.PENDING, limit=paging.limit, offset=paging.offset)
+    return await list_units(node, caller, wanted, oldest_first=True)
+
+
+async def pending_from(node: Node, caller: Caller, author: str) -> list[str]:
+    caller.require(Role.REVIEWER)
+    index = await node.catalog.index()
+    return [index.id_of(slot) for slot in index.having("waiting", author)]
+
+
+async def _find(node: Node, caller: Caller, unit_id: str) -> Unit:
+    caller.require(Role.REVIEWER)
+    unit = await node.store.read.units.get(unit_id)
+    if unit is None or not unit.is_reviewable():
+        raise unit_not_found()
+    return unit
+
+
+async def get_item(node: Node, caller: Caller, unit_id: str) -> Item:
+    [item] = await _items(node, [await _find(node, caller, unit_id)])
+    return item
+
+
+async def get_dossier(node: Node, caller: Caller, unit_id: str) -> Dossier:
+    unit = await _find(node, caller, unit_id)
+    [item] = await _items(node, [unit])
+    return {
+        **item,
+        "origin": node.identity.trust.name_of(unit.origin),
+        "nominated": unit.nominated,
+        "reason": unit.reason,
+        "warnings": [UnitWarning._asdict(warning) for warning in warnings_for(unit.text())],
+    }

@@ -1,0 +1,243 @@
+"""One transaction's view of records and units. All records, ours or received, enter through `add`.
+
+Invariant: when the transaction commits, each unit's row is what `derive` makes of the records on its id.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from cqnode.node.guardrails.warnings import needs_review
+from cqnode.node.home import Home
+from cqnode.node.identity import Identity
+from cqnode.node.knowledge.projection import count_latest, project, unsettled_clash
+from cqnode.node.settings import Settings
+from cqnode.node.store.history import Event
+from cqnode.node.store.records import Held
+from cqnode.node.store.sequence import Topic
+from cqnode.node.store.store import Tables
+from cqnode.node.store.unit import Unit
+from cqnode.schema.lessons import Content, Tier
+from cqnode.schema.times import LATEST_MS, now_ms
+from cqnode.sync.records import (
+    KeyRecord,
+    Record,
+    Ref,
+    Retraction,
+    Ruling,
+    Signed,
+    Supersession,
+    UnitRecord,
+    Verdict,
+)
+from cqnode.sync.state import MAX_CYCLE_LENGTH, Status, derive, retracted
+from cqnode.sync.trust import Trust
+
+_UNITS_PER_STEP = 250
+
+log = logging.getLogger(__name__)
+
+_Records = dict[str, list[Record]]
+
+
+def _is_suspect(content: Content) -> bool:
+    return needs_review(content.model_dump())
+
+
+class Ledger:
+    def __init__(self, tables: Tables, home: Home, settings: Settings, identity: Identity) -> None:
+        self.tables = tables
+        self.home = home
+        self.settings = settings
+        self.identity = identity
+        self.now = now_ms()
+        self._units: dict[str, Unit | None] = {}
+        self._changed: dict[str, Unit] = {}
+        self._recounted: dict[str, Unit] = {}
+        self._events: list[Event] = []
+
+    @property
+    def trust(self) -> Trust:
+        return self.identity.trust
+
+    async def units(self, ids: Iterable[str]) -> dict[str, Unit]:
+        """Those that exist, as this transaction has left them."""
+        ids = list(ids)
+        unread = [unit_id for unit_id in ids if unit_id not in self._units]
+        self._units |= dict.fromkeys(unread)
+        self._units |= {unit.id: unit for unit in await self.tables.units.with_ids(unread)}
+        return {unit_id: unit for unit_id in ids if (unit := self._units[unit_id])}
+
+    async def copies(self, fingerprints: Iterable[str]) -> dict[str, list[Unit]]:
+        """The stored units that have each of these contents, oldest first."""
+        copies = defaultdict(list)
+        for stored in await self.tables.units.with_fingerprints(list(fingerprints)):
+            unit = self._units[stored.id] = self._units.get(stored.id) or stored
+            copies[unit.fingerprint].append(unit)
+        return copies
+
+    def put(self, unit: Unit) -> None:
+        self._units[unit.id] = self._changed[unit.id] = unit
+
+    def note(self, actor: str, action: str, subject: str) -> None:
+        self._events.append(Event(self.now, actor, action, subject))
+
+    async def flush(self) -> None:
+        await self.tables.history.add(self._events)
+        await self.tables.units.save(list(self._changed.values()))
+        await self.tables.units.save_tallies(
+            [u for u in self._recounted.values() if u.id not in self._changed]
+        )
+        self._units, self._changed, self._recounted, self._events = {}, {}, {}, []
+
+    def sign(self, kind: type[Record], audience: Tier, after: int = 0, **fields: Any) -> Signed:
+        """`after` is the time of our last record on the same subject, which this one must follow."""
+        key = self.identity.key
+        time = min(max(self.now, after + 1), LATEST_MS)
+        return Signed.by(key, kind(org=self.trust.us, key=key.id, time=time, audience=audience, **fields))
+
+    def rule(self, verdict: Verdict, unit: Ref, held: Iterable[Record], **fields: Any) -> Signed:
+        """Sign a ruling on a unit that is later than those among the records `held` on it."""
+        earlier = (
+            record.time for record in held if isinstance(record, Ruling) and self.trust.vouches_for(record)
+        )
+        return self.sign(Ruling, Tier.PRIVATE, max(earlier, default=0), verdict=verdict, unit=unit, **fields)
+
+    async def reread_identity(self) -> None:
+        self.tables.changes.take(Topic.TRUST)
+        self.identity = await Identity.read(self.home, self.tables)
+
+    async def add(self, records: Sequence[Signed], via: str | None = None) -> None:
+        """Store records that are known to be genuine and new, and bring the units up to date."""
+        if general := [signed for signed in records if signed.record.unit is None]:
+            await self.tables.records.add(general, via, self.now)
+            if any(isinstance(signed.record, KeyRecord | Ruling) for signed in general):
+                await self._apply_trust()
+
+        fresh: dict[str, list[Signed]] = defaultdict(list)
+        for signed in records:
+            if signed.record.unit:
+                fresh[signed.record.unit.id].append(signed)
+        counted = []
+        for unit in (await self.units(fresh)).values():
+            if count_latest(unit, [signed.record for signed in fresh[unit.id]], self.trust.us, via is None):
+                self._recounted[unit.id] = unit
+                counted += fresh.pop(unit.id)
+        await self.tables.records.add(counted, via, self.now)
+        if fresh:
+            await self._settle(fresh, via)
+
+    async def _apply_trust(self) -> None:
+        before = self.trust
+        await self.reread_identity()
+        affected = self.trust.changed_since(before) & (await self.tables.records.counts()).keys()
+        ids = await self.tables.records.units_named_by(list(affected)) if affected else []
+        for start in range(0, len(ids), _UNITS_PER_STEP):
+            await self._settle({unit_id: [] for unit_id in ids[start : start + _UNITS_PER_STEP]}, None)
+            await self.flush()
+
+    async def _settle(self, fresh: dict[str, list[Signed]], via: str | None) -> None:
+        about, answers = await self._store(fresh, via)
+        successors = await self._read_successors(about)
+        # A new supersession can close or open a cycle, which changes every unit on it.
+        superseding = any(
+            isinstance(signed.record, Supersession) for some in fresh.values() for signed in some
+        )
+        ids = [*fresh, *successors] if superseding else list(fresh)
+        if superseding:
+            await self._read_successors(about)
+
+        units = await self.units(ids)
+        gone = []
+        for unit_id in ids:
+            unit = units.get(unit_id)
+            outcome = derive(unit_id, about, self.trust, _is_suspect)
+            if self.identity.can_sign and (
+                kept := unsettled_clash(unit, outcome, about[unit_id], self.trust.us)
+            ):
+                log.warning("%s has more than one claim; keeping that of %s", unit_id, kept.record.org)
+                answers.append(
+                    self.rule(Verdict.ACCEPT, kept.record.unit, about[unit_id], fingerprint=kept.fingerprint)
+                )
+                continue
+            ours_retracted = (self.trust.us, unit_id) in retracted(about[unit_id], self.trust)
+            if projected := project(unit_id, unit, outcome, ours_retracted, self.trust.us, self.now):
+                self.put(projected)
+                if ours_retracted:
+                    gone.append(projected)
+        if gone:
+            await self.tables.ballots.erase_details([unit.id for unit in gone])
+            await self._erase_queued_copies([unit.fingerprint for unit in gone])
+        if answers:
+            await self.add(answers)
+
+    async def _store(self, fresh: dict[str, list[Signed]], via: str | None) -> tuple[_Records, list[Signed]]:
+        """Store and erase as retractions demand. Gives the records left on each id, and those we owe."""
+        held = defaultdict(list)
+        for one in await self.tables.records.on_units(list(fresh)):
+            if one.record.unit:
+                held[one.record.unit.id].append(one)
+
+        about: _Records = {}
+        stored: list[Signed] = []
+        erased: list[Held] = []
+        answers = []
+        for unit_id, arrivals in fresh.items():
+            records = [one.record for one in held[unit_id]] + [signed.record for signed in arrivals]
+            if withdrawn := retracted(records, self.trust):
+                answers += self._public_retraction(unit_id, records)
+                dead = {id(r) for r in records if r.unit in withdrawn and not isinstance(r, Retraction)}
+                erased += [one for one in held[unit_id] if id(one.record) in dead]
+                arrivals = [signed for signed in arrivals if id(signed.record) not in dead]
+                records = [record for record in records if id(record) not in dead]
+            about[unit_id] = records
+            stored += arrivals
+        await self.tables.records.add(stored, via, self.now)
+        if erased:
+            await self.tables.records.erase([one.seq for one in erased])
+            # A flag's detail may quote the unit. It goes with our own records on that unit.
+            ours = {
+                one.record.unit.id for one in erased if one.record.unit and one.record.org == self.trust.us
+            }
+            await self.tables.ballots.erase_details(list(ours))
+        return about, answers
+
+    def _public_retraction(self, unit_id: str, records: list[Record]) -> list[Signed]:
+        """One office may have published a unit while another retracted it in private."""
+        ours = [
+            record for record in records if record.org == self.trust.us and self.trust.vouches_for(record)
+        ]
+        kinds = {(type(record), record.audience) for record in ours}
+        owed = {(UnitRecord, Tier.PUBLIC), (Retraction, Tier.PRIVATE)} <= kinds and (
+            Retraction,
+            Tier.PUBLIC,
+        ) not in kinds
+        if not owed or not self.identity.can_sign:
+            return []
+        return [self.sign(Retraction, Tier.PUBLIC, unit=(self.trust.us, unit_id))]
+
+    async def _read_successors(self, about: _Records) -> list[str]:
+        """Add to `about` the records of the units that replace those in it, and of theirs in turn."""
+        found: list[str] = []
+        step = list(about)
+        for _ in range(MAX_CYCLE_LENGTH):
+            named = {
+                r.successor.id for unit_id in step for r in about[unit_id] if isinstance(r, Supersession)
+            }
+            if not (step := sorted(named - about.keys())):
+                break
+            found += step
+            about |= {unit_id: [] for unit_id in step}
+            for one in await self.tables.records.on_units(step):
+                if one.record.unit:
+                    about[one.record.unit.id].append(one.record)
+        return found
+
+    async def _erase_queued_copies(self, fingerprints: list[str]) -> None:
+        for copies in (await self.copies(filter(None, fingerprints))).values():
+            for copy in copies:
+                if copy.origin == self.trust.us and copy.status in (Status.PENDING, Status.REJECTED):
+                    copy.erase(Status.RETRACTED)
+                    self.put(copy)
+                    await self.tables.ballots.erase_details([copy.id])

@@ -1,0 +1,49 @@
+"""Reading approved units."""
+
+from pydantic_core import to_json
+
+from cqnode.node.accounts.caller import Caller
+from cqnode.node.knowledge.presentation import present, references, stale_at, unit_not_found
+from cqnode.node.node import Node
+from cqnode.node.search.ranking import rank_by_tags
+from cqnode.schema.lessons import Query
+from cqnode.schema.replies import KnowledgeUnit
+from cqnode.schema.times import LATEST_MS, now_ms
+from cqnode.sync.audience import Audience
+
+
+async def query(node: Node, caller: Caller, asked: Query) -> list[bytes]:
+    """The best units, each already in JSON."""
+    audience, cache, now = caller.audience, node.catalog.bodies, now_ms()
+    index = await node.catalog.index_for(asked.domains)
+    slots = rank_by_tags(index, asked, audience)
+    bodies = {slot: cache.get(slot, audience, index.seq_of(slot), now) for slot in slots}
+    if missing := [slot for slot, body in bodies.items() if body is None]:
+        bodies |= await _read_bodies(node, missing, audience, now)
+    return [body for body in bodies.values() if body]
+
+
+async def _read_bodies(node: Node, slots: list[int], audience: Audience, now: int) -> dict[int, bytes]:
+    cache = node.catalog.bodies
+    units = {unit.id: unit for unit in await node.store.read.units.in_slots(slots)}
+    bodies = {}
+    for shown in await present(node, list(units.values()), audience):
+        unit = units[shown["id"]]
+        bodies[unit.slot] = to_json(shown)
+        tally = unit.tally_for(audience)
+        if tally and not references(tally):  # How a reference is shown depends on another unit.
+            turns_stale = stale_at(node, tally)
+            cache.put(
+                unit.slot,
+                audience,
+                unit.seq,
+                turns_stale if turns_stale > now else LATEST_MS,
+                bodies[unit.slot],
+            )
+    return bodies
+
+
+async def get_unit(node: Node, caller: Caller, unit_id: str) -> KnowledgeUnit:
+    for shown in await present(node, await node.store.read.units.with_ids([unit_id]), caller.audience):
+        return shown
+    raise unit_not_found()

@@ -1,0 +1,84 @@
+"""An open home folder. Every operation takes one, whichever edge called it."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any, Self, TypeVar
+
+from cqnode.node.accounts.credentials import Authenticator
+from cqnode.node.home import Home
+from cqnode.node.identity import Identity
+from cqnode.node.knowledge.ledger import Ledger
+from cqnode.node.search.catalog import Catalog
+from cqnode.node.settings import Settings, load_settings
+from cqnode.node.store.sequence import Topic
+from cqnode.node.store.store import Batch, Store, Tables
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+LedgerBatch = Callable[[Ledger, list[Item]], Awaitable[Sequence[Result | Exception]]]
+
+
+class Node:
+    def __init__(self, home: Home, settings: Settings, store: Store, identity: Identity) -> None:
+        self.home = home
+        self.settings = settings
+        self.store = store
+        self.identity = identity
+        store.follow(Topic.TRUST, self._reread_identity)
+        self.catalog = Catalog(store)
+        self.authenticator = Authenticator(store, settings, self.spawn)
+        self._batches: dict[LedgerBatch[Any, Any], Batch[Any, Any]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, home: Home, settings: Settings | None = None) -> AsyncIterator[Self]:
+        settings = settings or load_settings(home.config, os.environ, {})[0]
+        home.prepare()
+        async with Store.open(home.database) as store:
+            node = cls(home, settings, store, await Identity.read(home, store.read))
+            try:
+                yield node
+            finally:
+                for task in node._tasks:
+                    task.cancel()
+                await asyncio.gather(*node._tasks, return_exceptions=True)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Run `work` in the background until it ends or the node closes."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def stay_current(self) -> None:
+        """For a process that lives on: hold the whole index, and follow other processes' changes."""
+        await self.catalog.index()
+        self.spawn(self.store.keep_up())
+
+    async def change(self, change: Callable[[Ledger], Awaitable[Result]]) -> Result:
+        """Run `change` in a transaction of its own."""
+        return await self.store.write(partial(self._with_ledger, change))
+
+    async def change_together(self, batch: LedgerBatch[Item, Result], item: Item) -> Result:
+        """Hand `item` to `batch`, with all the others that wait for it, in one transaction."""
+        if batch not in self._batches:
+            self._batches[batch] = lambda tables, items: self._with_ledger(
+                lambda ledger: batch(ledger, items), tables
+            )
+        result: Result = await self.store.write_together(self._batches[batch], item)
+        return result
+
+    async def _with_ledger(self, change: Callable[[Ledger], Awaitable[Result]], tables: Tables) -> Result:
+        if tables.changes.before.get(Topic.TRUST) != self.store.positions.get(Topic.TRUST):
+            await self.store.catch_up()
+        ledger = Ledger(tables, self.home, self.settings, self.identity)
+        result = await change(ledger)
+        await ledger.flush()
+        return result
+
+    async def _reread_identity(self) -> None:
+        self.identity = await Identity.read(self.home, self.store.read)

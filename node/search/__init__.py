@@ -1,0 +1,1 @@
+"""Finding units: the in-memory index, and cq's ranking on it."""

@@ -1,0 +1,78 @@
+"""Keeps the index in step with the store, and served units close at hand."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Iterable
+
+from cqnode.node.search.index import Index
+from cqnode.node.store.sequence import Topic
+from cqnode.node.store.store import Store
+from cqnode.schema.tags import fold
+from cqnode.sync.audience import Audience
+
+MAX_CACHED_BYTES = 40 * 1024 * 1024
+_LISTINGS_PER_READ = 5000
+
+
+class BodyCache:
+    """The JSON of lately served units, each good until its unit changes or its own time is up."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[tuple[int, Audience], tuple[int, int, bytes]] = OrderedDict()
+        self._bytes = 0
+
+    def get(self, slot: int, audience: Audience, seq: int, now: int) -> bytes | None:
+        entry = self._entries.get((slot, audience))
+        if entry is None or entry[0] < seq or entry[1] <= now:
+            return None
+        self._entries.move_to_end((slot, audience))
+        return entry[2]
+
+    def put(self, slot: int, audience: Audience, seq: int, good_until: int, body: bytes) -> None:
+        *_, replaced = self._entries.pop((slot, audience), (b"",))
+        self._entries[slot, audience] = seq, good_until, body
+        self._bytes += len(body) - len(replaced)
+        while self._bytes > MAX_CACHED_BYTES:
+            _, (_, _, oldest) = self._entries.popitem(last=False)
+            self._bytes -= len(oldest)
+
+
+class Catalog:
+    def __init__(self, store: Store) -> None:
+        self.bodies = BodyCache()
+        self._store = store
+        self._index = Index()
+        self._seq = 0
+        self._is_whole = False
+        self._reading = asyncio.Lock()
+        store.follow(Topic.TRUST, self._forget_bodies)
+
+    async def index(self) -> Index:
+        """The index of every unit. From the first call on, it follows the store."""
+        if not self._is_whole:
+            await self._read_changes()
+            if not self._is_whole:
+                self._is_whole = True
+                self._store.follow(Topic.UNITS, self._read_changes)
+                await self._read_changes()
+        return self._index
+
+    async def index_for(self, tags: Iterable[str]) -> Index:
+        """An index that has at least the units with these tags. A single query cannot afford the whole."""
+        if self._is_whole:
+            return self._index
+        partial = Index()
+        partial.apply(await self._store.read.units.listings_tagged([fold(tag) for tag in tags]))
+        return partial
+
+    async def _read_changes(self) -> None:
+        async with self._reading:
+            while listings := await self._store.read.units.listings_after(self._seq, _LISTINGS_PER_READ):
+                self._index.apply(listings)
+                self._seq = listings[-1][1]
+                if len(listings) < _LISTINGS_PER_READ:
+                    break
+
+    async def _forget_bodies(self) -> None:
+        """They hold organisations' names."""
+        self.bodies = BodyCache()

@@ -1,0 +1,158 @@
+-- Times are milliseconds since the epoch. A `seq` is a number of the change sequence.
+--
+-- Users' text lives only in `texts`, `records` and `ballots`. Their rows are appended and never
+-- resized, so SQLite never moves one and leaves no copy behind: erasing overwrites it in place.
+
+-- The last number of the change sequence that each kind of change took.
+CREATE TABLE topics (
+    name TEXT PRIMARY KEY,
+    seq INTEGER NOT NULL
+);
+
+CREATE TABLE facts (
+    name TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+);
+
+CREATE TABLE records (
+    seq INTEGER PRIMARY KEY,
+    digest TEXT NOT NULL,
+    nonce TEXT NOT NULL,     -- With the digest, the cursor that stands for this row.
+    kind TEXT NOT NULL,
+    org TEXT NOT NULL,
+    audience TEXT NOT NULL,
+    unit_id TEXT NOT NULL,   -- Empty when the record names no unit.
+    successor_id TEXT,
+    via TEXT,                -- The peer or file that it came through. Null when it was signed here.
+    received_at INTEGER NOT NULL,
+    erased INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    signature BLOB NOT NULL,
+    payload BLOB NOT NULL
+);
+CREATE INDEX records_by_digest ON records (digest);
+CREATE INDEX records_by_unit ON records (unit_id);
+CREATE INDEX records_by_successor ON records (successor_id) WHERE successor_id IS NOT NULL;
+
+CREATE TABLE organisations (
+    id TEXT PRIMARY KEY,
+    records INTEGER NOT NULL
+);
+
+CREATE TABLE texts (
+    id INTEGER PRIMARY KEY,
+    body BLOB NOT NULL
+);
+
+-- One row a unit id: a proposal made here, or what the records on that id add up to.
+-- Rows are never deleted, so that every process that follows the sequence sees a unit go.
+CREATE TABLE units (
+    slot INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    seq INTEGER NOT NULL,
+    origin TEXT NOT NULL,
+    status TEXT NOT NULL,
+    tier TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    author TEXT,
+    nominated INTEGER NOT NULL,
+    reviewed_by TEXT,
+    reviewed_at INTEGER,
+    reason TEXT,
+    contested INTEGER NOT NULL,
+    fingerprint TEXT NOT NULL,
+    domains TEXT NOT NULL,
+    context TEXT NOT NULL,
+    text_id INTEGER,
+    confirmed_at INTEGER NOT NULL,
+    marks TEXT NOT NULL,
+    tallies BLOB NOT NULL
+);
+CREATE INDEX units_by_seq ON units (seq);
+CREATE INDEX units_by_fingerprint ON units (fingerprint);
+CREATE INDEX units_by_activity ON units (coalesce(reviewed_at, created_at))
+    WHERE author IS NOT NULL OR reviewed_at IS NOT NULL;
+
+-- What a vote's record leaves out: who cast it, and why.
+CREATE TABLE ballots (
+    seq INTEGER PRIMARY KEY,
+    unit_id TEXT NOT NULL,
+    voter TEXT NOT NULL,
+    is_flag INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    vote_id TEXT,            -- Null for a repeat, which is kept only for its retry key.
+    retry_key TEXT,
+    detail BLOB
+);
+CREATE INDEX ballots_by_unit ON ballots (unit_id, voter, time);
+CREATE UNIQUE INDEX ballots_by_retry_key ON ballots (voter, retry_key) WHERE retry_key IS NOT NULL;
+
+CREATE TABLE users (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    role TEXT NOT NULL,
+    password_hash TEXT,
+    created_at INTEGER NOT NULL
+);
+CREATE UNIQUE INDEX users_by_name ON users (lower(name));
+
+-- API keys, sessions and feed tokens. The owner is a user or, for a feed token, a peer.
+CREATE TABLE credentials (
+    id TEXT PRIMARY KEY,
+    scope TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    secret_hash TEXT NOT NULL,
+    prefix TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER,
+    name TEXT NOT NULL,
+    labels TEXT NOT NULL,
+    ttl TEXT NOT NULL,
+    last_used_at INTEGER,
+    revoked_at INTEGER
+);
+CREATE INDEX credentials_by_owner ON credentials (owner);
+
+CREATE TABLE login_attempts (
+    username TEXT NOT NULL,
+    address TEXT NOT NULL,
+    time INTEGER NOT NULL
+);
+CREATE INDEX login_attempts_by_username ON login_attempts (username);
+
+CREATE TABLE invites (
+    id TEXT PRIMARY KEY,     -- The hash of its secret.
+    same_org INTEGER NOT NULL,
+    root_path TEXT,
+    inviter TEXT NOT NULL,
+    expires_at INTEGER NOT NULL
+);
+
+CREATE TABLE peers (
+    id TEXT PRIMARY KEY,
+    org TEXT NOT NULL,
+    node TEXT NOT NULL,
+    name TEXT NOT NULL,
+    paired_at INTEGER NOT NULL,
+    token TEXT,              -- For its feed. Null when it only pulls from us.
+    url TEXT,
+    pin TEXT,
+    hint TEXT,
+    cursor TEXT NOT NULL,
+    interest TEXT,
+    received INTEGER NOT NULL,
+    refused INTEGER NOT NULL,
+    last_refusal TEXT,
+    last_contact_at INTEGER,
+    last_error TEXT,
+    clock_skew_ms INTEGER,
+    UNIQUE (org, node)
+);
+
+CREATE TABLE history (
+    seq INTEGER PRIMARY KEY,
+    time INTEGER NOT NULL,
+    actor TEXT NOT NULL,
+    action TEXT NOT NULL,
+    subject TEXT NOT NULL
+);

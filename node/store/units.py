@@ -1,0 +1,152 @@
+"""The units table, and the texts that its rows point to."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from cqnode.node.store.sequence import Topic
+from cqnode.node.store.table import Table, overwriting
+from cqnode.node.store.unit import REVIEWABLE, Listing, Unit
+from cqnode.schema.lessons import FlagReason, Tier
+from cqnode.schema.tags import SEPARATOR
+from cqnode.sync.records import Flag, Ref
+from cqnode.sync.state import Status
+from cqnode.sync.tally import Tally
+
+_COLUMNS = (
+    *(
+        "slot",
+        "id",
+        "created_at",
+        "author",
+        "nominated",
+        "origin",
+        "status",
+        "tier",
+        "reviewed_by",
+        "reviewed_at",
+    ),
+    *(
+        "reason",
+        "contested",
+        "fingerprint",
+        "domains",
+        "context",
+        "text_id",
+        "seq",
+        "tallies",
+        "marks",
+        "confirmed_at",
+    ),
+)
+_SELECT = f"SELECT {', '.join(f'units.{name}' for name in _COLUMNS[:-2])}, body FROM units"
+_INSERT = f"units ({', '.join(_COLUMNS)})"
+_OVERWRITE = overwriting(_COLUMNS[2:], key="slot")
+_OVERWRITE_TALLIES = overwriting(_COLUMNS[-4:], key="slot")
+_LISTING = f"SELECT {', '.join(Listing._fields)} FROM units"
+
+
+def _tally(stored: list[Any]) -> Tally:
+    *counts, flags, last_vote_at, successor = stored
+    flags = tuple(Flag(id, FlagReason(reason), time, of and Ref(*of)) for id, reason, time, of in flags)
+    return Tally._make((*counts, flags, last_vote_at, successor and Ref(*successor)))
+
+
+def _unit(row: Sequence[Any]) -> Unit:
+    slot, id, created_at, author, nominated, origin, status, tier, reviewed_by, reviewed_at = row[:10]
+    reason, contested, fingerprint, domains, context, text_id, seq, tallies, body = row[10:]
+    inside, outside = from_json(tallies)
+    return Unit(
+        *(id, origin, Status(status), Tier(tier), created_at, _tally(inside), outside and _tally(outside)),
+        *(author, bool(nominated), reviewed_by, reviewed_at, reason, bool(contested), fingerprint),
+        *(domains, context, body or b"", slot, seq, text_id, body or b""),
+    )
+
+
+def _row(unit: Unit) -> tuple[object, ...]:
+    return (
+        *(unit.slot, unit.id, unit.created_at, unit.author, unit.nominated, unit.origin, unit.status.value),
+        *(unit.tier.value, unit.reviewed_by, unit.reviewed_at, unit.reason, unit.contested, unit.fingerprint),
+        *(
+            unit.domains,
+            unit.context,
+            unit.text_id,
+            unit.seq,
+            to_json((unit.inside, unit.outside)),
+            unit.marks(),
+        ),
+        unit.inside.confirmed_at,
+    )
+
+
+class Units(Table):
+    async def _where(self, clause: str, *values: object) -> list[Unit]:
+        rows = await self._db.run(f"{_SELECT} LEFT JOIN texts ON texts.id = text_id WHERE {clause}", *values)
+        return [_unit(row) for row in rows]
+
+    async def with_ids(self, ids: list[str]) -> list[Unit]:
+        return await self._where("units.id IN ?", ids) if ids else []
+
+    async def get(self, unit_id: str) -> Unit | None:
+        return next(iter(await self.with_ids([unit_id])), None)
+
+    async def in_slots(self, slots: list[int]) -> list[Unit]:
+        """In the order given."""
+        found = {unit.slot: unit for unit in await self._where("slot IN ?", slots)}
+        return [found[slot] for slot in slots]
+
+    async def with_fingerprints(self, fingerprints: list[str]) -> list[Unit]:
+        return await self._where("fingerprint IN ? ORDER BY slot", fingerprints)
+
+    async def after_slot(self, slot: int, limit: int) -> list[Unit]:
+        return await self._where("slot > ? ORDER BY slot LIMIT ?", slot, limit)
+
+    async def lately_active(self, limit: int) -> list[Unit]:
+        """Those last proposed or decided here."""
+        clause = """(author IS NOT NULL OR reviewed_at IS NOT NULL) AND status IN ? AND tier != 'local'
+                    ORDER BY coalesce(reviewed_at, created_at) DESC LIMIT ?"""
+        return await self._where(clause, list(REVIEWABLE), limit)
+
+    async def by_origin(self) -> Counter[str]:
+        """How many units' text we hold of each organisation. Local units are no organisation's."""
+        sql = (
+            "SELECT origin, count(*) FROM units WHERE text_id IS NOT NULL AND tier != 'local' GROUP BY origin"
+        )
+        return Counter(dict(await self._db.run(sql)))
+
+    async def listings_after(self, seq: int, limit: int) -> list[Listing]:
+        return await self._db.run(f"{_LISTING} WHERE seq > ? ORDER BY seq LIMIT ?", seq, limit)
+
+    async def listings_tagged(self, folded_tags: Sequence[str]) -> list[Listing]:
+        """Every unit with one of these tags in any spelling, and perhaps a few more."""
+        patterns = [f"%tag:{tag.replace(SEPARATOR, '%')}\n%" for tag in folded_tags]
+        clause = " OR ".join(["domains || char(10) LIKE ?"] * len(patterns))
+        return await self._db.run(f"{_LISTING} WHERE {clause}", *patterns) if patterns else []
+
+    async def save(self, units: Sequence[Unit]) -> None:
+        if new := [unit for unit in units if not unit.slot]:
+            [(last,)] = await self._db.run("SELECT coalesce(max(slot), 0) FROM units")
+            for slot, unit in enumerate(new, start=last + 1):
+                unit.slot = slot
+        replaced, texts = [], []
+        for unit in units:
+            unit.seq = self._changes.take(Topic.UNITS)
+            if unit.body != unit.stored_body:
+                if unit.text_id:
+                    replaced.append(unit.text_id)
+                if unit.body:
+                    texts.append((unit.seq, unit.body))
+                unit.text_id, unit.stored_body = unit.seq if unit.body else None, unit.body
+        if replaced:
+            self._changes.erased_text = True
+            await self._db.run(f"UPDATE texts SET {self._db.wiped('body')} WHERE id IN ?", replaced)
+        await self._db.insert("texts", texts)
+        await self._db.insert(_INSERT, [_row(unit) for unit in units], _OVERWRITE)
+
+    async def save_tallies(self, units: Sequence[Unit]) -> None:
+        """For stored units on which only votes were counted. It spares the table's other indexes."""
+        for unit in units:
+            unit.seq = self._changes.take(Topic.UNITS)
+        await self._db.insert(_INSERT, [_row(unit) for unit in units], _OVERWRITE_TALLIES)
