@@ -9,19 +9,39 @@ import click
 
 COMMANDS = {
     "_hook": "hook:hook",
+    "audit": "mcp:audit",
+    "auth": "auth:auth",
+    "backup": "backup:backup",
+    "block": "units:block",
     "config": "config:config",
+    "confirm": "agent:confirm",
+    "connect": "laptop:connect",
+    "disconnect": "laptop:disconnect",
+    "discover": "discover:discover",
+    "doctor": "doctor:doctor",
+    "drain": "laptop:drain",
     "export": "transfer:export",
+    "flag": "agent:flag",
     "identity": "identity:identity",
     "import": "transfer:import_",
     "install": "install:install",
     "key": "accounts:key",
+    "mcp": "mcp:mcp",
+    "outbox": "outbox:outbox",
     "peer": "peers:peer",
     "prompt": "prompt:prompt",
+    "propose": "agent:propose",
     "provenance": "units:provenance",
     "publish": "units:publish",
+    "query": "agent:query",
+    "restore": "backup:restore",
     "retract": "units:retract",
     "review": "review:review",
     "serve": "serve:serve",
+    "share": "laptop:share",
+    "status": "agent:status",
+    "supersede": "units:supersede",
+    "sync": "laptop:sync",
     "user": "accounts:user",
 }
 
@@ -73,7 +93,7 @@ class Root(click.Group):
             raise
         except ValidationError as error:
             raise click.ClickException(printable(explain(error))) from error
-        except (CqnodeError, OSError) as error:
+        except (CqnodeError, OSError, UnicodeError) as error:
             raise click.ClickException(printable(str(error))) from error
 
 

@@ -1,7 +1,7 @@
 """What commands print. Results go to stdout, everything else to stderr, and users' text stays text."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -60,6 +60,14 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     ]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def labelled(facts: Mapping[str, object]) -> str:
+    """One line for each fact that has a value."""
+    width = max(map(len, facts)) + 2
+    return "\n".join(
+        f"{label + ':':{width}}{' '.join(str(value).split())}" for label, value in facts.items() if value
+    )
 
 
 @contextmanager

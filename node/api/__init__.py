@@ -1,0 +1,1 @@
+"""The HTTP edge: cq's routes and the federation's."""

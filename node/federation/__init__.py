@@ -1,0 +1,1 @@
+"""Operations between nodes: identity, pairing, trust, and serving and pulling feeds."""

@@ -1,0 +1,147 @@
+"""Keeping a puller running for each peer, and its progress in the store."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+
+from pydantic import TypeAdapter
+
+from cqnode.discovery.transport import Endpoint, Transport
+from cqnode.node.federation.receiving import current_interest, receive
+from cqnode.node.knowledge.ledger import Ledger
+from cqnode.node.node import Node
+from cqnode.node.store.peers import Peer
+from cqnode.node.store.sequence import Topic
+from cqnode.schema.errors import NotFound, Unavailable
+from cqnode.schema.times import now_ms
+from cqnode.sync.admission import Interest, Verified
+from cqnode.sync.hello import Hello
+from cqnode.sync.puller import Position, Puller, Source
+from cqnode.sync.trust import Trust
+
+_RESTART_PAUSE_SECONDS = 0.05
+_INTEREST = TypeAdapter(Interest)
+
+# From a node's id to the addresses at which it was seen on the local network.
+Finder = Callable[[str], Awaitable[Sequence[str]]]
+
+log = logging.getLogger(__name__)
+
+
+class PeerLink:
+    """One peer's row, as the sink and the watcher that a puller needs."""
+
+    def __init__(self, node: Node, peer: Peer, find: Finder | None = None) -> None:
+        self._node = node
+        self._peer = peer
+        self._find = find
+
+    async def _row(self) -> Peer:
+        peer = await self._node.store.read.peers.get(self._peer.id)
+        if peer is None:
+            raise NotFound("it is no longer a peer")
+        return peer
+
+    async def position(self) -> Position:
+        peer = await self._row()
+        interest = await current_interest(self._node, inside=peer.org == self.trust().us)
+        resumes = peer.interest and interest.is_within(_INTEREST.validate_json(peer.interest))
+        return Position(peer.cursor if resumes else "", interest)
+
+    async def known(self, digests: list[str]) -> set[str]:
+        return await self._node.store.read.records.known(digests)
+
+    async def commit(self, verified: Verified, reached: Position) -> None:
+        async def take(ledger: Ledger) -> None:
+            peer = await ledger.tables.peers.get(self._peer.id)
+            if peer is None:
+                return
+            admitted, refusals = await receive(ledger, verified, peer.name)
+            if refusals:
+                log.warning("refused %d record(s) from %r: %r", len(refusals), peer.name, refusals[-1])
+            await ledger.tables.peers.put(
+                peer._replace(
+                    cursor=reached.cursor,
+                    interest=_INTEREST.dump_json(reached.interest).decode(),
+                    received=peer.received + admitted,
+                    refused=peer.refused + len(refusals),
+                    last_refusal=refusals[-1] if refusals else peer.last_refusal,
+                    last_contact_at=ledger.now,
+                    last_error=None,
+                )
+            )
+
+        await self._node.change(take)
+
+    def trust(self) -> Trust:
+        return self._node.identity.trust
+
+    def own_url(self) -> str | None:
+        return self._node.identity.facts.url or None
+
+    async def source(self) -> Source:
+        peer = await self._row()
+        return Source(
+            peer.org, peer.node, peer.token or "", Endpoint(peer.url, peer.pin) if peer.url else None
+        )
+
+    async def hints(self) -> Sequence[str]:
+        peer = await self._row()
+        nearby = await self._find(peer.node) if self._find else []
+        return [url for url in dict.fromkeys([peer.hint, *nearby]) if url and url != peer.url]
+
+    async def reached(self, endpoint: Endpoint, hello: Hello) -> None:
+        skew = hello.time - now_ms()
+        await self._update(url=endpoint.url, pin=endpoint.pin, name=hello.name, clock_skew_ms=skew)
+
+    async def failed(self, error: str) -> None:
+        with contextlib.suppress(NotFound, Unavailable):
+            if (await self._row()).last_error != error:
+                log.warning("cannot pull from %r: %r", self._peer.name, error)
+                await self._update(last_error=error)
+
+    async def _update(self, **changes: object) -> None:
+        await self._node.store.write(lambda tables: tables.peers.update(self._peer.id, **changes))
+
+
+async def pull_from_peers(node: Node, find: Finder | None = None) -> None:
+    """Run until cancelled. A puller starts afresh when what it should ask for, or of whom, has changed."""
+    running: dict[tuple[object, ...], asyncio.Task[None]] = {}
+    async with Transport(node.settings.allow_plain_http) as transport:
+        try:
+            while True:
+                seen = dict(node.store.positions)
+                try:
+                    await _reconcile(node, transport, find, running)
+                except Unavailable as error:
+                    log.warning("cannot read the list of peers: %s", error)
+                    await asyncio.sleep(1)
+                    continue
+                await asyncio.sleep(_RESTART_PAUSE_SECONDS)
+                if not await node.store.wait_beyond(seen, Topic.PEERS, Topic.TRUST):
+                    return
+        finally:
+            for task in running.values():
+                task.cancel()
+            await asyncio.gather(*running.values(), return_exceptions=True)
+
+
+async def _reconcile(
+    node: Node,
+    transport: Transport,
+    find: Finder | None,
+    running: dict[tuple[object, ...], asyncio.Task[None]],
+) -> None:
+    peers = await node.store.read.peers.all()
+    trust = node.identity.trust
+    asking = frozenset(trust.wanted()), len(trust.revoked)
+    due: dict[tuple[object, ...], Peer] = {
+        (peer.id, peer.token, asking): peer for peer in peers if peer.token
+    }
+    for key in list(running):
+        if key not in due or due[key].last_error:
+            running.pop(key).cancel()
+    for key in due.keys() - running.keys():
+        link = PeerLink(node, due[key], find)
+        running[key] = asyncio.create_task(Puller(transport, link, link).run())

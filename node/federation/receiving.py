@@ -1,0 +1,49 @@
+"""Taking in verified records, whether from a peer's feed, a node's feed to its laptop, or a bundle."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cqnode.node.knowledge.ledger import Ledger
+from cqnode.node.node import Node
+from cqnode.sync.admission import Gate, Interest, Verified
+from cqnode.sync.records import Retraction, Signed, UnitRecord, digest_of
+
+
+class Receipt(NamedTuple):
+    admitted: int
+    refusals: list[str]
+
+
+async def current_interest(node: Node, inside: bool) -> Interest:
+    """What to ask of a source, which may be `inside` the organisation."""
+    held = await node.store.read.records.counts()
+    trust = node.identity.trust
+    wanted = frozenset(trust.wanted())
+    former = frozenset(held.keys() - wanted)
+    return Interest(
+        trust.us, wanted, former, inside, node.settings.max_records_per_partner, len(trust.revoked)
+    )
+
+
+async def receive(ledger: Ledger, verified: Verified, via: str) -> Receipt:
+    if not verified.records:
+        return Receipt(0, verified.refusals)
+    offered = await _new(ledger, verified.records)
+    gate = Gate(await ledger.tables.records.counts(), ledger.settings.max_records_per_partner)
+    keys = gate.keys(offered, ledger.trust)
+    await ledger.add(keys, via)
+
+    withdrawn = [record.unit.id for record, _ in offered if isinstance(record, Retraction)]
+    held = await ledger.tables.records.on_units(withdrawn)
+    others = gate.others(
+        offered, ledger.trust, {one.record.unit for one in held if isinstance(one.record, UnitRecord)}
+    )
+    await ledger.add(others, via)
+    return Receipt(len(keys) + len(others), verified.refusals + gate.refusals)
+
+
+async def _new(ledger: Ledger, records: Sequence[Signed]) -> list[Signed]:
+    """Another source may have brought some of them while they were being verified."""
+    distinct = {digest_of(signed.envelope.payload): signed for signed in records}
+    known = await ledger.tables.records.known(list(distinct))
+    return [signed for digest, signed in distinct.items() if digest not in known]

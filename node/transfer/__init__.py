@@ -1,0 +1,1 @@
+"""Units into and out of a home folder, as files."""

@@ -1,0 +1,1 @@
+"""What the scenarios share: lessons, nodes in this process, and nodes in processes of their own."""
