@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from cqnode.node.search.index import Index
 from cqnode.node.store.sequence import Topic
 from cqnode.node.store.store import Store
-from cqnode.schema.tags import fold
+from cqnode.schema.tags import BUILT_IN_ALIASES, Aliases, fold
 from cqnode.sync.audience import Audience
 
 MAX_CACHED_BYTES = 40 * 1024 * 1024
@@ -38,7 +38,8 @@ class BodyCache:
 
 
 class Catalog:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, aliases: Aliases = BUILT_IN_ALIASES) -> None:
+        self.aliases = aliases
         self.bodies = BodyCache()
         self._store = store
         self._index = Index()

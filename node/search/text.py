@@ -1,0 +1,65 @@
+"""Finding units by their words. Only the units in `among` count, for rarity as for results."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Mapping
+from heapq import nlargest
+
+from pyroaring import BitMap
+
+from cqnode.node.search.bitsliced import Numbers, best_first
+from cqnode.node.search.postings import Edition, Postings
+from cqnode.node.search.weights import TOP_LEVEL, rarity
+
+MAX_TERMS_READ = 512
+MAX_TERMS_SCORED = 40
+
+_TOP_FACTOR = 31
+_MAX_TIES = 2000
+
+
+def holding_all(postings: Mapping[int, Postings], terms: Iterable[int]) -> BitMap:
+    first, *others = [postings[term].holders for term in terms]
+    return first.intersection(*others) if others else first
+
+
+class Scores:
+    """Each unit's BM25 score, where 1 would take every term at its top level."""
+
+    def __init__(self, matching: BitMap, totals: Numbers, scale: float) -> None:
+        self._matching = matching
+        self._totals = totals
+        self._scale = scale
+
+    def __getitem__(self, slot: int) -> float:
+        return self._totals[slot] * self._scale
+
+    def best(self, count: int) -> dict[int, float]:
+        """About `count` slots, best first. Those that tie with the last are kept, up to a limit."""
+        best: dict[int, float] = {}
+        for tied in best_first(self._matching, self._totals.highest_bits_first()):
+            best |= dict.fromkeys(tied[-_MAX_TIES:] if len(tied) > _MAX_TIES else tied, self[tied.min()])
+            if len(best) >= count:
+                break
+        return best
+
+
+def _from_both_ends(terms: list[int]) -> Collection[int]:
+    half = MAX_TERMS_READ // 2
+    return terms if len(terms) <= MAX_TERMS_READ else terms[:half] + terms[-half:]
+
+
+async def score(edition: Edition, weights: Mapping[int, float], among: BitMap) -> Scores:
+    postings = await edition.postings(_from_both_ends(list(weights)))
+    worth = {
+        term: weights[term] * rarity(holders, len(among))
+        for term, one in postings.items()
+        if (holders := among.intersection_cardinality(one.holders))
+    }
+    terms = nlargest(MAX_TERMS_SCORED, worth, key=worth.__getitem__)
+    factors = {term: max(round(_TOP_FACTOR * worth[term] / worth[terms[0]]), 1) for term in terms}
+    matching, totals = BitMap(), Numbers()
+    for term, factor in factors.items():
+        matching |= postings[term].holders
+        totals.add_multiple(postings[term].levels, factor)
+        await asyncio.sleep(0)
+    return Scores(matching & among, totals, 1 / (TOP_LEVEL * sum(factors.values()) or 1))

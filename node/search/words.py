@@ -1,0 +1,103 @@
+"""From text to terms. Units and queries are read the same way, and no character is an operator.
+
+A term is the CRC of a word's stem, so that no index holds a word.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain, pairwise
+from zlib import crc32
+
+from Stemmer import Stemmer
+
+_MOST_KNOWN = 1 << 16
+_LONGEST_KNOWN = 64
+_MOST_PARTS = 8  # What changes case more often is a hash or a key, and is only found whole.
+
+_STOP_WORDS = frozenset(
+    """a about am an and any are as at be been but by can could did do does doing for from had has have
+    how i if in into is it its me my of on or our should so some than that the their them then there these
+    they this those to us was we were what when where which who why will with would you your""".split()  # noqa: SIM905
+)
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, where a space does not end each word.
+_UNSPACED = (
+    "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff"
+    "\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
+)
+_LETTER = r"[\w\u0900-\u0963\u0966-\u0dff]"  # `\w` leaves out the vowel signs of India's scripts.
+# Accents, Hebrew and Arabic vowel points, and what is not seen.
+_IGNORED = r"[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u00ad\u200b-\u200d\u2060\ufeff]"
+
+_CHUNK = re.compile(r"[^\s!\"$%&()*,/:;<=>?@\[\\\]^`{|}~]+")
+_NEGATION = re.compile(r"(?:\bca|\bwo|(?<=\w))n['\u2019]t\b|\bcannot\b", re.IGNORECASE)
+_DROPPED = re.compile(rf"{_IGNORED}|(?<=\w)['\u2019](?:s|m|d|re|ve|ll)\b")
+# A version such as 3.11, or a name, which may end as `c++` and `c#` do.
+_WORD = re.compile(rf"\d+(?:\.\d+)+|{_LETTER}+(?:-{_LETTER}+)*(?:(?:\+\+|#)(?![^\W\d]))?")
+_SEPARATOR = re.compile(r"[_-]+")
+_HUMP = re.compile(
+    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z]{2})(?=\d)|(?<=\d)(?=[A-Za-z]{2})"
+)
+_UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
+
+_stem = Stemmer("english", 0).stemWord
+
+
+@cache
+def _unspaced_run() -> re.Pattern[str]:
+    """Slow to compile, and most commands never need it."""
+    return re.compile(f"([{_UNSPACED}]+)")
+
+
+def _words(chunk: str, with_wholes: bool) -> Iterator[str]:
+    plain = _NEGATION.sub(" not", _DROPPED.sub("", unicodedata.normalize("NFKD", chunk)))
+    runs = [plain] if plain.isascii() else _unspaced_run().split(unicodedata.normalize("NFC", plain))
+    for run in runs[1::2]:
+        yield from chain(run, map("".join, pairwise(run)))
+    for word in _WORD.findall(" ".join(runs[::2])):
+        pieces = [piece for piece in _SEPARATOR.split(word) if piece]
+        for piece in pieces:
+            parts = _HUMP.split(piece)
+            if len(parts) <= _MOST_PARTS:
+                yield from parts
+            if len(parts) > _MOST_PARTS or (with_wholes and len(parts) > 1):
+                yield piece
+        if with_wholes and len(pieces) > 1:
+            yield "".join(pieces)
+
+
+def _terms(chunk: str, with_wholes: bool) -> tuple[int, ...]:
+    if chunk.isascii() and chunk.isalpha() and chunk[1:].islower() and not _NEGATION.match(chunk):
+        words = [chunk.lower()]
+    else:
+        words = [word.casefold().translate(_UNACCENTED) for word in _words(chunk, with_wholes)]
+    return tuple([crc32(_stem(word).encode()) for word in words if word not in _STOP_WORDS])
+
+
+class _Known(dict[str, tuple[int, ...]]):
+    def __missing__(self, chunk: str) -> tuple[int, ...]:
+        terms = _terms(chunk, with_wholes=True)
+        if len(self) >= _MOST_KNOWN:
+            self.clear()
+        if len(chunk) <= _LONGEST_KNOWN:
+            self[chunk] = terms
+        return terms
+
+
+_known = _Known()
+
+
+def terms_of(text: str) -> list[int]:
+    """An identifier gives its parts and its whole, and unspaced text its characters and their pairs."""
+    return list(chain.from_iterable(map(_known.__getitem__, _CHUNK.findall(text))))
+
+
+def required_terms(text: str) -> frozenset[int]:
+    """The terms of any text that has these words, however it joins, inflects or capitalises them."""
+    return frozenset(term for chunk in _CHUNK.findall(text.lower()) for term in _terms(chunk, False))
+
+
+def label_term(folded: str) -> int:
+    """Stands for a whole tag, language or framework."""
+    return crc32(f"={folded}".encode())
