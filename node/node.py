@@ -12,9 +12,12 @@ from cqnode.node.home import Home
 from cqnode.node.identity import Identity
 from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.search.catalog import Catalog
+from cqnode.node.search.indexer import Indexer
+from cqnode.node.search.meanings import Meanings
 from cqnode.node.settings import Settings, load_settings
 from cqnode.node.store.sequence import Topic
 from cqnode.node.store.store import Batch, Store, Tables
+from cqnode.schema.tags import Aliases
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -28,7 +31,9 @@ class Node:
         self.store = store
         self.identity = identity
         store.follow(Topic.TRUST, self._reread_identity)
-        self.catalog = Catalog(store)
+        self.catalog = Catalog(store, Aliases(settings.search.aliases))
+        self.words = Indexer(store, self.spawn)
+        self.meanings = Meanings(store, self.spawn, settings.search.model, home.path)
         self.authenticator = Authenticator(store, settings, self.spawn)
         self._batches: dict[LedgerBatch[Any, Any], Batch[Any, Any]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -58,6 +63,8 @@ class Node:
         """For a process that lives on: hold the whole index, and follow other processes' changes."""
         await self.catalog.index()
         self.spawn(self.store.keep_up())
+        self.words.start()
+        self.meanings.start()
 
     async def change(self, change: Callable[[Ledger], Awaitable[Result]]) -> Result:
         """Run `change` in a transaction of its own."""

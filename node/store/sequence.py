@@ -9,11 +9,13 @@ class Topic(StrEnum):
     """What a change was about. Followers hear of topics in this order."""
 
     TRUST = "trust"
+    WORDS = "words"
     UNITS = "units"
     ACCOUNTS = "accounts"
     PEERS = "peers"
     RECORDS = "records"
     HISTORY = "history"
+    VECTORS = "vectors"
 
 
 class Changes:

@@ -18,11 +18,14 @@ from cqnode.node.store.accounts import Credentials, LoginAttempts, Users
 from cqnode.node.store.ballots import Ballots
 from cqnode.node.store.facts import Facts
 from cqnode.node.store.history import History
+from cqnode.node.store.listings import Listings
 from cqnode.node.store.peers import Invites, Peers
 from cqnode.node.store.records import Records
 from cqnode.node.store.sequence import Changes, Topic, read_positions, write_positions
 from cqnode.node.store.sqlite import Connection
 from cqnode.node.store.units import Units
+from cqnode.node.store.vectors import Vectors
+from cqnode.node.store.words import Words
 from cqnode.schema.errors import Unavailable
 
 POLL_SECONDS = 0.04
@@ -41,6 +44,9 @@ class Tables:
         self.facts = Facts(connection, changes)
         self.records = Records(connection, changes)
         self.units = Units(connection, changes)
+        self.listings = Listings(connection, changes)
+        self.words = Words(connection, changes)
+        self.vectors = Vectors(connection, changes)
         self.ballots = Ballots(connection, changes)
         self.users = Users(connection, changes)
         self.credentials = Credentials(connection, changes)

@@ -9,6 +9,8 @@ from pydantic_core import from_json, to_json
 from cqnode.node.store.sequence import Topic
 from cqnode.node.store.table import Table, overwriting
 from cqnode.node.store.unit import REVIEWABLE, Listing, Unit
+from cqnode.node.store.vectors import Vectors
+from cqnode.node.store.words import Words
 from cqnode.schema.lessons import FlagReason, Tier
 from cqnode.schema.tags import SEPARATOR
 from cqnode.sync.records import Flag, Ref
@@ -142,6 +144,8 @@ class Units(Table):
         if replaced:
             self._changes.erased_text = True
             await self._db.run(f"UPDATE texts SET {self._db.wiped('body')} WHERE id IN ?", replaced)
+            await Words(self._db, self._changes).erase(replaced)
+            await Vectors(self._db, self._changes).erase(replaced)
         await self._db.insert("texts", texts)
         await self._db.insert(_INSERT, [_row(unit) for unit in units], _OVERWRITE)
 
