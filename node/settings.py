@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PlainSerializer, ValidationError
+from pydantic import BeforeValidator, Field, PlainSerializer, SecretStr, ValidationError
 
 from cqnode.discovery.addresses import NodeUrl
+from cqnode.node.search.settings import SearchSettings
 from cqnode.schema.errors import Invalid, explain
 from cqnode.schema.fields import Model, Name
 from cqnode.schema.times import DAY_MS, SECOND_MS, duration_ms, duration_text
@@ -46,6 +47,12 @@ class Settings(Model):
     session_lifetime: DurationMs = DAY_MS
     max_pending_per_account: Annotated[int, Field(gt=0)] = 10_000
     max_records_per_partner: Annotated[int, Field(gt=0)] = 2_000_000
+    database_url: SecretStr | None = None
+    database_secret: Annotated[SecretStr, Field(min_length=32)] | None = None
+    metrics_token: Annotated[SecretStr, Field(min_length=16)] | None = None
+    log_format: Literal["text", "json"] = "text"
+    access_log: bool = False
+    search: SearchSettings = Field(default_factory=SearchSettings)
 
 
 def setting_names(model: type[Model] = Settings) -> Iterator[str]:
