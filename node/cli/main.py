@@ -2,72 +2,78 @@
 
 import importlib
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
-COMMANDS = {
-    "_hook": "hook:hook",
-    "audit": "mcp:audit",
-    "auth": "auth:auth",
-    "backup": "backup:backup",
-    "block": "units:block",
-    "config": "config:config",
-    "confirm": "agent:confirm",
-    "connect": "laptop:connect",
-    "disconnect": "laptop:disconnect",
-    "discover": "discover:discover",
-    "doctor": "doctor:doctor",
-    "drain": "laptop:drain",
-    "export": "transfer:export",
-    "flag": "agent:flag",
-    "identity": "identity:identity",
-    "import": "transfer:import_",
-    "install": "install:install",
-    "key": "accounts:key",
-    "mcp": "mcp:mcp",
-    "outbox": "outbox:outbox",
-    "peer": "peers:peer",
-    "prompt": "prompt:prompt",
-    "propose": "agent:propose",
-    "provenance": "units:provenance",
-    "publish": "units:publish",
-    "query": "agent:query",
-    "restore": "backup:restore",
-    "retract": "units:retract",
-    "review": "review:review",
-    "serve": "serve:serve",
-    "share": "laptop:share",
-    "status": "agent:status",
-    "supersede": "units:supersede",
-    "sync": "laptop:sync",
-    "user": "accounts:user",
+from cqnode.node.cli.options import CQ_OPTIONS, HOME
+
+# Each command's module and function, under its heading in the help.
+_CQ_SECTIONS = {
+    "For agents": {
+        "query": "agent:query",
+        "propose": "agent:propose",
+        "confirm": "agent:confirm",
+        "flag": "agent:flag",
+        "status": "agent:status",
+        "prompt": "prompt:prompt",
+        "mcp": "mcp:mcp",
+        "_hook": "hook:hook",
+    },
+    "On your laptop": {
+        "install": "install:install",
+        "auth": "auth:auth",
+        "connect": "laptop:connect",
+        "disconnect": "laptop:disconnect",
+        "sync": "laptop:sync",
+        "drain": "laptop:drain",
+        "share": "laptop:share",
+        "outbox": "outbox:outbox",
+        "audit": "mcp:audit",
+        "doctor": "doctor:doctor",
+        "completion": "completion:completion",
+    },
 }
+_SECTIONS = _CQ_SECTIONS | {
+    "For reviewers": {
+        "review": "review:review",
+        "publish": "units:publish",
+        "retract": "units:retract",
+        "supersede": "units:supersede",
+        "block": "units:block",
+        "provenance": "units:provenance",
+    },
+    "For operators": {
+        "serve": "serve:serve",
+        "user": "accounts:user",
+        "key": "accounts:key",
+        "peer": "peers:peer",
+        "identity": "identity:identity",
+        "discover": "discover:discover",
+        "import": "transfer:import_",
+        "export": "transfer:export",
+        "backup": "backup:backup",
+        "restore": "backup:restore",
+        "config": "config:config",
+    },
+}
+COMMANDS = {name: place for section in _SECTIONS.values() for name, place in section.items()}
+
+_EXAMPLES = """\b
+Examples:
+  cqnode install --target claude          Give your agent the tools
+  cqnode connect https://cq.example.com   Use your team's node, online or off
+  cqnode query --text "ECONNRESET"        Look a problem up
+  cqnode serve --name acme                Run a node
+"""
 
 
-def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
-    if value is not None:
-        context.meta[str(option.name)] = value
-
-
-# Accepted before or after any subcommand, and read from `click.Context.meta`.
-SHARED_OPTIONS = [
-    click.Option(
-        ["--home"],
-        type=click.Path(file_okay=False, path_type=Path),
-        help="The home folder. Default: CQNODE_HOME, else the platform's data folder.",
-        expose_value=False,
-        callback=_remember,
-    ),
-]
-
-
-def _with_shared_options(command: click.Command) -> click.Command:
-    command.params += [option for option in SHARED_OPTIONS if option not in command.params]
+def _with_options(command: click.Command, options: list[click.Option]) -> click.Command:
+    taken = {name for parameter in command.params for name in parameter.opts}
+    command.params += [option for option in options if taken.isdisjoint(option.opts)]
     if isinstance(command, click.Group):
         for subcommand in command.commands.values():
-            _with_shared_options(subcommand)
+            _with_options(subcommand, options)
     return command
 
 
@@ -79,7 +85,20 @@ class Root(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module, name = COMMANDS[cmd_name].split(":")
-        return _with_shared_options(getattr(importlib.import_module(f"cqnode.node.cli.{module}"), name))
+        command = getattr(importlib.import_module(f"cqnode.node.cli.{module}"), name)
+        is_cq = any(cmd_name in section for section in _CQ_SECTIONS.values())
+        return _with_options(command, [HOME, *CQ_OPTIONS] if is_cq else [HOME])
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for heading, names in _SECTIONS.items():
+            rows = [
+                (name.ljust(width), command.get_short_help_str(formatter.width - width - 6))
+                for name in names
+                if (command := self.get_command(ctx, name)) and not command.hidden
+            ]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
         from pydantic import ValidationError
@@ -97,7 +116,12 @@ class Root(click.Group):
             raise click.ClickException(printable(str(error))) from error
 
 
-@click.group(cls=Root, params=list(SHARED_OPTIONS), context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Root,
+    params=[HOME, *CQ_OPTIONS],
+    epilog=_EXAMPLES,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="cqnode", prog_name="cqnode")
 def cli() -> None:
     """A federated node for cq, the protocol by which coding agents share lessons."""
