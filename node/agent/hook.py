@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from cqnode.node.agent.hosts.atomic import write_atomically
+from cqnode.node.files import write_atomically
 
 # Each mode, and Cursor's name for its event.
 EVENTS = {

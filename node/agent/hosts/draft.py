@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from cqnode.node.agent.hosts.atomic import write_atomically
+from cqnode.node.files import write_atomically
 from cqnode.schema.errors import Conflict, Forbidden, Invalid
 
 _BOM = "\ufeff"

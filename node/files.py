@@ -1,0 +1,30 @@
+"""Replacing a file so that readers, and a crash, find the old content or the new and nothing between."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+
+def write_atomically(path: Path, content: bytes, keep_mode: bool = True) -> None:
+    """A new file is readable by its owner alone."""
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".cqnode-")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(descriptor)
+        if keep_mode and path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)
+
+
+def write_secret(path: Path, content: bytes) -> None:
+    write_atomically(path, content, keep_mode=False)
