@@ -1,5 +1,6 @@
 """What reviewers look through: the queue, and units of any status."""
 
+from datetime import date
 from itertools import islice
 from typing import Annotated, Literal, NotRequired
 
@@ -10,13 +11,14 @@ from typing_extensions import TypedDict
 from cqnode.node.accounts.caller import Caller, Role
 from cqnode.node.guardrails.warnings import UnitWarning, warnings_for
 from cqnode.node.knowledge.presentation import present_whole, unit_not_found
+from cqnode.node.knowledge.similarity import approved_like, most_alike
 from cqnode.node.node import Node
 from cqnode.node.search.index import Index
+from cqnode.node.search.text import having_words
 from cqnode.node.store.unit import REVIEWABLE, Unit
 from cqnode.schema.fields import Model
-from cqnode.schema.lessons import Tier
+from cqnode.schema.lessons import QueryText, Tier
 from cqnode.schema.replies import KnowledgeUnit
-from cqnode.schema.tags import fold
 from cqnode.schema.times import now_ms, rfc3339
 from cqnode.sync.audience import Audience
 from cqnode.sync.state import Status
@@ -36,11 +38,13 @@ class UnitFilter(Paging):
     limit: _Limit = 100
     status: Literal[Status.PENDING, Status.APPROVED, Status.REJECTED] | None = None
     domain: str | None = None
+    text: QueryText = Field("", description="Only units that have all these words, in any form.")
     confidence_min: _Confidence | None = Field(None, description="Inclusive.")
     confidence_max: _Confidence | None = Field(None, description="Exclusive below 1.0.")
     tier: Literal[Tier.PRIVATE, Tier.PUBLIC] | None = None
-    origin: str | None = Field(None, description="An organisation's id.")
+    origin: str | None = Field(None, description="An organisation's id, `ours` or `partners`.")
     author: str | None = Field(None, description="Only this account's pending units.")
+    day: date | None = Field(None, description="When it was given that status or, with no other, proposed.")
     only: Literal["flagged", "stale", "superseded", "contested"] | None = None
 
     def allows(self, confidence: float) -> bool:
@@ -69,6 +73,8 @@ class Dossier(Item):
     nominated: bool
     reason: str | None
     warnings: list[dict[str, str]]
+    similar: list[KnowledgeUnit]
+    similar_pending: list[KnowledgeUnit]
 
 
 async def _items(node: Node, units: list[Unit]) -> list[Item]:
@@ -85,10 +91,18 @@ def select(node: Node, index: Index, wanted: UnitFilter) -> BitMap:
     statuses = [wanted.status] if wanted.status else REVIEWABLE
     parts = [BitMap.union(BitMap(), *(index.having("status", status) for status in statuses))]
     if wanted.domain:
-        parts.append(index.matching("tag", [fold(wanted.domain)]))
-    for field, value in (("tier", wanted.tier), ("origin", wanted.origin), ("waiting", wanted.author)):
+        parts.append(index.matching("tag", [wanted.domain]))
+    for field, value in (("tier", wanted.tier), ("waiting", wanted.author)):
         if value:
             parts.append(index.having(field, value))
+    if wanted.origin in ("ours", "partners"):
+        ours = index.having("origin", node.identity.trust.us)
+        parts.append(ours if wanted.origin == "ours" else parts[0] - ours)
+    elif wanted.origin:
+        parts.append(index.having("origin", wanted.origin))
+    if wanted.day:
+        event = wanted.status if wanted.status in (Status.APPROVED, Status.REJECTED) else "proposed"
+        parts.append(index.having(event, (wanted.day - date(1970, 1, 1)).days))
     if wanted.confidence_min is not None or wanted.confidence_max is not None:
         levels = index.confidence_levels("review")
         parts.append(
@@ -96,9 +110,11 @@ def select(node: Node, index: Index, wanted: UnitFilter) -> BitMap:
         )
     if wanted.only == "stale":
         parts.append(index.unconfirmed_since(now_ms() - node.settings.stale_after))
-        parts.append(index.having("status", Status.APPROVED) - index.having("is", "superseded"))
+        parts.append(index.having("status", Status.APPROVED))
     elif wanted.only:
         parts.append(index.having("is", wanted.only))
+    if wanted.only in ("stale", "flagged"):  # A superseded unit needs no more mending.
+        parts.append(parts[0] - index.having("is", "superseded"))
     return BitMap.intersection(*parts)
 
 
@@ -110,6 +126,8 @@ def newest(slots: BitMap, limit: int, offset: int = 0) -> list[int]:
 async def list_units(node: Node, caller: Caller, wanted: UnitFilter, oldest_first: bool = False) -> ItemPage:
     caller.require(Role.REVIEWER)
     slots = select(node, await node.catalog.index(), wanted)
+    if wanted.text:
+        slots = await having_words(await node.words.catch_up(), wanted.text, slots)
     limit, offset = wanted.limit, wanted.offset
     if not oldest_first:
         page = newest(slots, limit, offset)
@@ -146,10 +164,14 @@ async def get_item(node: Node, caller: Caller, unit_id: str) -> Item:
 async def get_dossier(node: Node, caller: Caller, unit_id: str) -> Dossier:
     unit = await _find(node, caller, unit_id)
     [item] = await _items(node, [unit])
+    text, waiting = unit.text(), await node.catalog.having("status", Status.PENDING)
+    pending = await most_alike(node, await node.words.catch_up(), text, waiting, unit.id)
     return {
         **item,
         "origin": node.identity.trust.name_of(unit.origin),
         "nominated": unit.nominated,
         "reason": unit.reason,
-        "warnings": [UnitWarning._asdict(warning) for warning in warnings_for(unit.text())],
+        "warnings": [UnitWarning._asdict(warning) for warning in warnings_for(text)],
+        "similar": await approved_like(node, Audience.ORGANISATION, text, unit.id),
+        "similar_pending": await present_whole(node, pending, Audience.ORGANISATION),
     }

@@ -5,6 +5,8 @@ from pydantic_core import to_json
 from cqnode.node.accounts.caller import Caller
 from cqnode.node.knowledge.presentation import present, references, stale_at, unit_not_found
 from cqnode.node.node import Node
+from cqnode.node.search.filling import fill
+from cqnode.node.search.fusing import rank_by_text
 from cqnode.node.search.ranking import rank_by_tags
 from cqnode.schema.lessons import Query
 from cqnode.schema.replies import KnowledgeUnit
@@ -14,13 +16,24 @@ from cqnode.sync.audience import Audience
 
 async def query(node: Node, caller: Caller, asked: Query) -> list[bytes]:
     """The best units, each already in JSON."""
-    audience, cache, now = caller.audience, node.catalog.bodies, now_ms()
-    index = await node.catalog.index_for(asked.domains)
-    slots = rank_by_tags(index, asked, audience)
-    bodies = {slot: cache.get(slot, audience, index.seq_of(slot), now) for slot in slots}
+    audience, now = caller.audience, now_ms()
+    slots = await _rank(node, asked, audience)
+    bodies = node.catalog.cached_bodies(slots, audience, now)
     if missing := [slot for slot, body in bodies.items() if body is None]:
         bodies |= await _read_bodies(node, missing, audience, now)
     return [body for body in bodies.values() if body]
+
+
+async def _rank(node: Node, asked: Query, audience: Audience) -> list[int]:
+    catalog = node.catalog
+    if asked.text:
+        edition = await node.words.catch_up(catalog.newest_served_text)
+        return await rank_by_text(catalog, edition, node.meanings, asked, audience)
+    slots = rank_by_tags(await catalog.index_for(asked.domains), asked, audience)
+    if asked.domains and len(slots) < asked.limit:
+        edition = await node.words.catch_up_briefly(catalog.newest_served_text)
+        return await fill(catalog, edition, asked, audience, slots)
+    return slots
 
 
 async def _read_bodies(node: Node, slots: list[int], audience: Audience, now: int) -> dict[int, bytes]:

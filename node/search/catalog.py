@@ -4,10 +4,13 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Iterable
 
+from pyroaring import BitMap
+
 from cqnode.node.search.index import Index
 from cqnode.node.store.sequence import Topic
 from cqnode.node.store.store import Store
-from cqnode.schema.tags import BUILT_IN_ALIASES, Aliases, fold
+from cqnode.node.store.unit import Listing
+from cqnode.schema.tags import Aliases
 from cqnode.sync.audience import Audience
 
 MAX_CACHED_BYTES = 40 * 1024 * 1024
@@ -38,12 +41,13 @@ class BodyCache:
 
 
 class Catalog:
-    def __init__(self, store: Store, aliases: Aliases = BUILT_IN_ALIASES) -> None:
+    def __init__(self, store: Store, aliases: Aliases) -> None:
         self.aliases = aliases
         self.bodies = BodyCache()
         self._store = store
-        self._index = Index()
+        self._index = Index(aliases)
         self._seq = 0
+        self._newest_served_text = 0
         self._is_whole = False
         self._reading = asyncio.Lock()
         store.follow(Topic.TRUST, self._forget_bodies)
@@ -62,15 +66,46 @@ class Catalog:
         """An index that has at least the units with these tags. A single query cannot afford the whole."""
         if self._is_whole:
             return self._index
-        partial = Index()
-        partial.apply(await self._store.read.units.listings_tagged([fold(tag) for tag in tags]))
+        names = {name for tag in tags for name in self.aliases.names(tag)}
+        return self._partial(await self._store.read.listings.tagged(sorted(names)))
+
+    async def index_of(self, slots: BitMap) -> Index:
+        """An index that has at least these units."""
+        return (
+            self._index
+            if self._is_whole
+            else self._partial(await self._store.read.listings.in_slots([*slots]))
+        )
+
+    def _partial(self, listings: list[Listing]) -> Index:
+        partial = Index(self.aliases)
+        partial.apply(listings)
         return partial
+
+    async def having(self, field: str, value: object) -> BitMap:
+        """The units with one of `Unit.marks`. Unlike the index's own bitmap, it stays as it is."""
+        if self._is_whole:
+            return self._index.having(field, value).copy()
+        return await self._store.read.listings.marked(f"{field}:{value}")
+
+    @property
+    def newest_served_text(self) -> int:
+        """How far in the sequence words must be indexed for a query. Votes and proposals do not move it."""
+        return self._newest_served_text if self._is_whole else self._store.positions.get(Topic.UNITS, 0)
+
+    def cached_bodies(self, slots: list[int], audience: Audience, now: int) -> dict[int, bytes | None]:
+        """Only the whole index can tell whether a unit has changed since."""
+        if not self._is_whole:
+            return dict.fromkeys(slots)
+        return {slot: self.bodies.get(slot, audience, self._index.seq_of(slot), now) for slot in slots}
 
     async def _read_changes(self) -> None:
         async with self._reading:
-            while listings := await self._store.read.units.listings_after(self._seq, _LISTINGS_PER_READ):
+            while listings := await self._store.read.listings.after(self._seq, _LISTINGS_PER_READ):
                 self._index.apply(listings)
                 self._seq = listings[-1][1]
+                served = [text_id for *_, marks, _, text_id in listings if text_id and "ranked:" in marks]
+                self._newest_served_text = max([self._newest_served_text, *served])
                 if len(listings) < _LISTINGS_PER_READ:
                     break
 

@@ -59,6 +59,7 @@ class Meanings:
         self._loading: Future[_Loaded | str] | None = None
         self._lives_on = False
         self._embedded_to = 0
+        self._embedding = asyncio.Lock()
         self._read_to = 0
         self._reading = asyncio.Lock()
 
@@ -113,13 +114,14 @@ class Meanings:
         def embed(texts: list[Text]) -> dict[int, bytes]:
             return {text.id: model.of_unit(from_json(text.body)) for text in texts}
 
-        latest = self._store.positions.get(Topic.UNITS, 0)
-        lacking = await self._store.read.vectors.lacking(model.id, self._embedded_to, _TEXTS_PER_WRITE)
-        if lacking:
-            vectors = await asyncio.to_thread(embed, [text for _, text in lacking])
-            await self._store.write(lambda tables: tables.vectors.add(model.id, vectors))
-        self._embedded_to = lacking[-1][0] if lacking else latest
-        return bool(lacking)
+        async with self._embedding:
+            latest = self._store.positions.get(Topic.UNITS, 0)
+            lacking = await self._store.read.vectors.lacking(model.id, self._embedded_to, _TEXTS_PER_WRITE)
+            if lacking:
+                vectors = await asyncio.to_thread(embed, [text for _, text in lacking])
+                await self._store.write(lambda tables: tables.vectors.add(model.id, vectors))
+            self._embedded_to = lacking[-1][0] if lacking else latest
+            return bool(lacking)
 
     async def _read_vectors(self, loaded: _Loaded) -> None:
         async with self._reading:

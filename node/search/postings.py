@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from pyroaring import BitMap
 
 from cqnode.node.search.bitsliced import Numbers
-from cqnode.node.search.weights import term_levels
+from cqnode.node.search.weights import PROMINENT_LEVEL, term_levels
 from cqnode.node.store.sequence import Topic
 from cqnode.node.store.store import Store, Tables
 from cqnode.node.store.words import BLOCK_BITS, SLOT_BITS, IndexedText, Text
@@ -27,6 +27,7 @@ class Postings:
     def __init__(self, entries: BitMap) -> None:
         self.entries = entries
         self.holders = BitMap()
+        self.prominent = BitMap()
         self.levels = Numbers()
         left = entries.copy()
         while left:
@@ -35,7 +36,9 @@ class Postings:
             left.remove_range(level << SLOT_BITS, 1 << 32)
             self.holders |= slots
             self.levels.add(slots, level)
-        self.size = 2000 + 10 * len(entries)
+            if level >= PROMINENT_LEVEL:
+                self.prominent |= slots
+        self.size = 2000 + 12 * len(entries)
 
 
 class Edition:

@@ -33,13 +33,21 @@ def _classes(asked: int, possible: _ContextMatch) -> list[tuple[float, int, int,
     return sorted(classes, reverse=True)
 
 
-def _by_matches(tags: list[BitMap]) -> list[BitMap]:
+def by_matches(tags: list[BitMap]) -> list[BitMap]:
     """Element n holds the units that have at least n + 1 of the tags."""
     at_least: list[BitMap] = []
     for tag in tags:
         reached = [tag, *(some & tag for some in at_least)]
         at_least = [*map(BitMap.__or__, at_least, reached), reached[-1]]
     return at_least
+
+
+def context_matches(index: Index, query: Query) -> tuple[BitMap, BitMap, BitMap]:
+    return (
+        index.matching("language", query.languages),
+        index.matching("framework", query.frameworks),
+        index.having("pattern", fold(query.pattern)),
+    )
 
 
 class _Best:
@@ -69,16 +77,12 @@ class _Best:
 
 def rank_by_tags(index: Index, query: Query, audience: Audience) -> list[int]:
     """The slots of the best units that `audience` may see: by score, then by id, both descending."""
-    tags = {fold(tag) for tag in query.domains}
+    tags = set(map(index.aliases.key, query.domains))
     levels = index.confidence_levels(audience)
     if not tags or not levels:
         return []
-    context = (
-        index.matching("language", map(fold, query.languages)),
-        index.matching("framework", map(fold, query.frameworks)),
-        index.having("pattern", fold(query.pattern)),
-    )
-    at_least = _by_matches([index.matching("tag", [tag]) for tag in tags])
+    context = context_matches(index, query)
+    at_least = by_matches([index.matching("tag", [tag]) for tag in tags])
     ranked = index.having("ranked", audience)
     sizes = index.values("tags")
 

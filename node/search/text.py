@@ -1,14 +1,15 @@
 """Finding units by their words. Only the units in `among` count, for rarity as for results."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from heapq import nlargest
 
 from pyroaring import BitMap
 
 from cqnode.node.search.bitsliced import Numbers, best_first
-from cqnode.node.search.postings import Edition, Postings
+from cqnode.node.search.postings import Edition
 from cqnode.node.search.weights import TOP_LEVEL, rarity
+from cqnode.node.search.words import required_terms
 
 MAX_TERMS_READ = 512
 MAX_TERMS_SCORED = 40
@@ -17,9 +18,9 @@ _TOP_FACTOR = 31
 _MAX_TIES = 2000
 
 
-def holding_all(postings: Mapping[int, Postings], terms: Iterable[int]) -> BitMap:
-    first, *others = [postings[term].holders for term in terms]
-    return first.intersection(*others) if others else first
+async def having_words(edition: Edition, text: str, among: BitMap) -> BitMap:
+    postings = await edition.postings(sorted(required_terms(text))[:MAX_TERMS_READ])
+    return among.intersection(*(one.holders for one in postings.values())) if postings else BitMap()
 
 
 class Scores:

@@ -16,6 +16,7 @@ from cqnode.schema.lessons import Query
 from cqnode.schema.tags import Aliases, fold
 
 TOP_LEVEL = (1 << LEVEL_BITS) - 1
+PROMINENT_LEVEL = 9  # About that of a word in the summary, or of one that is repeated.
 
 _SATURATION = 2.5
 _LENGTH_EFFECT = 0.75

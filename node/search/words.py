@@ -5,7 +5,7 @@ A term is the CRC of a word's stem, so that no index holds a word.
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import chain, pairwise
 from zlib import crc32
@@ -50,34 +50,34 @@ def _unspaced_run() -> re.Pattern[str]:
     return re.compile(f"([{_UNSPACED}]+)")
 
 
-def _words(chunk: str, with_wholes: bool) -> Iterator[str]:
+def _words(chunk: str) -> Iterator[list[str]]:
+    """Each as the pieces that hyphens and underscores divide it into."""
     plain = _NEGATION.sub(" not", _DROPPED.sub("", unicodedata.normalize("NFKD", chunk)))
     runs = [plain] if plain.isascii() else _unspaced_run().split(unicodedata.normalize("NFC", plain))
     for run in runs[1::2]:
-        yield from chain(run, map("".join, pairwise(run)))
+        yield from ([piece] for piece in chain(run, map("".join, pairwise(run))))
     for word in _WORD.findall(" ".join(runs[::2])):
-        pieces = [piece for piece in _SEPARATOR.split(word) if piece]
-        for piece in pieces:
-            parts = _HUMP.split(piece)
-            if len(parts) <= _MOST_PARTS:
-                yield from parts
-            if len(parts) > _MOST_PARTS or (with_wholes and len(parts) > 1):
-                yield piece
-        if with_wholes and len(pieces) > 1:
-            yield "".join(pieces)
+        yield [piece for piece in _SEPARATOR.split(word) if piece]
 
 
-def _terms(chunk: str, with_wholes: bool) -> tuple[int, ...]:
-    if chunk.isascii() and chunk.isalpha() and chunk[1:].islower() and not _NEGATION.match(chunk):
-        words = [chunk.lower()]
-    else:
-        words = [word.casefold().translate(_UNACCENTED) for word in _words(chunk, with_wholes)]
-    return tuple([crc32(_stem(word).encode()) for word in words if word not in _STOP_WORDS])
+def _forms(pieces: list[str]) -> Iterator[str]:
+    for piece in pieces:
+        yield piece
+        if 1 < len(parts := _HUMP.split(piece)) <= _MOST_PARTS:
+            yield from parts
+    if len(pieces) > 1:
+        yield "".join(pieces)
+
+
+def _terms(words: Iterable[str]) -> tuple[int, ...]:
+    folded = [word.lower() if word.isascii() else word.casefold().translate(_UNACCENTED) for word in words]
+    return tuple([crc32(_stem(word).encode()) for word in folded if word not in _STOP_WORDS])
 
 
 class _Known(dict[str, tuple[int, ...]]):
     def __missing__(self, chunk: str) -> tuple[int, ...]:
-        terms = _terms(chunk, with_wholes=True)
+        is_plain = chunk.isascii() and chunk.isalpha() and chunk[1:].islower() and not _NEGATION.match(chunk)
+        terms = _terms([chunk] if is_plain else chain.from_iterable(map(_forms, _words(chunk))))
         if len(self) >= _MOST_KNOWN:
             self.clear()
         if len(chunk) <= _LONGEST_KNOWN:
@@ -94,8 +94,10 @@ def terms_of(text: str) -> list[int]:
 
 
 def required_terms(text: str) -> frozenset[int]:
-    """The terms of any text that has these words, however it joins, inflects or capitalises them."""
-    return frozenset(term for chunk in _CHUNK.findall(text.lower()) for term in _terms(chunk, False))
+    """The terms of any text that has these words, however it spaces, inflects or capitalises them."""
+    return frozenset(
+        _terms(piece for chunk in _CHUNK.findall(text) for word in _words(chunk) for piece in word)
+    )
 
 
 def label_term(folded: str) -> int:

@@ -27,6 +27,7 @@ class Listing(NamedTuple):
     context: str
     marks: str
     confirmed_at: int
+    text_id: int | None
 
 
 @dataclass(slots=True)

@@ -1,0 +1,55 @@
+"""Ranking for free text: words, then meaning if there is a model, then context and confidence."""
+
+from heapq import nlargest
+
+from pyroaring import BitMap
+
+from cqnode.node.search.catalog import Catalog
+from cqnode.node.search.meanings import Meanings
+from cqnode.node.search.postings import Edition
+from cqnode.node.search.ranking import context_matches
+from cqnode.node.search.text import Scores, score
+from cqnode.node.search.weights import query_weights, standing
+from cqnode.schema.lessons import Query
+from cqnode.schema.scoring import relevance
+from cqnode.sync.audience import Audience
+
+CANDIDATES = 200
+
+_WORDS_WEIGHT = 0.12
+_LEAST_COSINE = 0.25  # For a unit that shares no word with the query.
+
+
+def _fused(by_words: dict[int, float], scores: Scores, cosines: dict[int, float]) -> dict[int, float]:
+    best_score = max(by_words.values(), default=1)
+    best_cosine = max(_LEAST_COSINE, *cosines.values())
+    fused = {}
+    for slot in by_words.keys() | cosines.keys():
+        share = scores[slot] / best_score
+        cosine = cosines.get(slot, share * best_cosine)  # One that awaits its vector is judged by its words.
+        if share or cosine >= _LEAST_COSINE:
+            fused[slot] = max(cosine, 0) + _WORDS_WEIGHT * share
+    return fused
+
+
+async def rank_by_text(
+    catalog: Catalog, edition: Edition, meanings: Meanings, query: Query, audience: Audience
+) -> list[int]:
+    among = await catalog.having("ranked", audience)
+    scores = await score(edition, query_weights(catalog.aliases, query), among)
+    fits = scores.best(CANDIDATES)
+    if cosines := await meanings.cosines(query, among, CANDIDATES, BitMap(fits)):
+        fits = _fused(fits, scores, cosines)
+
+    candidates = BitMap(fits)
+    index = await catalog.index_of(candidates)
+    context = context_matches(index, query)
+    ranks = {
+        slot: (
+            fits[slot] * standing(relevance(0, *[slot in part for part in context]), confidence),
+            index.id_of(slot),
+        )
+        for confidence, level in index.confidence_levels(audience)
+        for slot in candidates & level
+    }
+    return nlargest(query.limit, ranks, key=ranks.__getitem__)
