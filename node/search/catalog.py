@@ -1,7 +1,7 @@
 """Keeps the index in step with the store, and served units close at hand."""
 
 import asyncio
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterable
 
 from pyroaring import BitMap
@@ -10,6 +10,7 @@ from cqnode.node.search.index import Index
 from cqnode.node.store.sequence import Topic
 from cqnode.node.store.store import Store
 from cqnode.node.store.unit import Listing
+from cqnode.schema.lessons import Tier
 from cqnode.schema.tags import Aliases
 from cqnode.sync.audience import Audience
 
@@ -87,6 +88,13 @@ class Catalog:
         if self._is_whole:
             return self._index.having(field, value).copy()
         return await self._store.read.listings.marked(f"{field}:{value}")
+
+    async def count_by_origin(self) -> Counter[str]:
+        """How many units' text we hold of each organisation. Local units are no organisation's."""
+        if not self._is_whole:
+            return await self._store.read.units.by_origin()
+        local, origins = self._index.having("tier", Tier.LOCAL), self._index.values("origin")
+        return +Counter({org: slots.difference_cardinality(local) for org, slots in origins.items()})
 
     @property
     def newest_served_text(self) -> int:

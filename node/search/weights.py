@@ -18,14 +18,14 @@ from cqnode.schema.tags import Aliases, fold
 TOP_LEVEL = (1 << LEVEL_BITS) - 1
 PROMINENT_LEVEL = 9  # About that of a word in the summary, or of one that is repeated.
 
-_SATURATION = 2.5
-_LENGTH_EFFECT = 0.75
-_USUAL_TERMS = 60
+_SATURATION = 2
+_LENGTH_EFFECT = 0.8
+_USUAL_TERMS = 40
 _USUAL_SUMMARY_TERMS = 6
-_SUMMARY_BONUS = 0.25
+_SUMMARY_BONUS = 0.35
 _LABEL_LEVEL = 6
 
-_TAG_WORD_WEIGHT = 0.6
+_TAG_WORD_WEIGHT = 0.7
 _TAG_WEIGHT = 0.3
 _ALIAS_SHARE = 0.5
 _SHORTEST_ALIAS_IN_TEXT = 3  # In prose, `go` is seldom what `golang` means.
