@@ -1,11 +1,11 @@
 """The home folder: settings, secret keys and the database."""
 
 import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from cqnode.node.files import write_secret as write_secret
 from cqnode.schema.errors import Invalid
 from cqnode.sync.keys import SecretKey
 
@@ -18,6 +18,13 @@ class Home:
     def locate(cls, chosen: Path | None = None) -> Self:
         if given := chosen or os.environ.get("CQNODE_HOME"):
             return cls(Path(given).expanduser().absolute())
+        cq_url = os.environ.get("CQ_LOCAL_DATABASE_URL", "")
+        if cq_url and not cq_url.startswith("sqlite:///"):
+            raise Invalid(
+                "CQ_LOCAL_DATABASE_URL must be a sqlite:/// URL. Unset it, or choose a folder with --home"
+            )
+        if cq_database := cq_url.removeprefix("sqlite:///") or os.environ.get("CQ_LOCAL_DB_PATH"):
+            return cls(Path(f"{cq_database}.cqnode").expanduser().absolute())
         import platformdirs
 
         return cls(platformdirs.user_data_path("cqnode", appauthor=False))
@@ -46,30 +53,24 @@ class Home:
     def node_key(self, key_id: str) -> Path:
         return self.keys / f"{key_id.removeprefix('did:key:')}.pem"
 
+    def node_keys(self) -> list[Path]:
+        return list(self.keys.glob("z6Mk*.pem"))  # How the did:key of every Ed25519 key begins.
+
+    @property
+    def database_secret(self) -> Path:
+        return self.keys / "database.secret"
+
     def prepare(self) -> None:
         """Make the folder, or take over one that was made for us, for its owner alone."""
         if not self.database.exists():
             self.keys.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not hasattr(os, "geteuid") or self.path.stat().st_uid == os.geteuid():
                 self.path.chmod(0o700)
+
+    def prepare_database(self) -> None:
+        """SQLite would make the file readable by all. Closing one that is open would drop its locks."""
+        if not self.database.exists():
             self.database.touch(mode=0o600)
-
-
-def write_secret(path: Path, data: bytes) -> None:
-    """Replace a file in one step, durably, readable by its owner alone."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-    if os.name == "posix":
-        folder = os.open(path.parent, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
 
 
 def read_key(path: Path) -> SecretKey:

@@ -3,10 +3,42 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support.commands import Server
+from support.engines import OnPostgres, OnSqlite
 from support.nodes import Site
+from support.postgres import Cluster
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+ENGINES = ("sqlite", "postgres")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--engine", choices=ENGINES, default="sqlite", help="The database under every node.")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "both_engines: run on SQLite and on PostgreSQL, whatever --engine is")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_engines"):
+        metafunc.parametrize("engine", ENGINES, indirect=True)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """`postgres.new_database()` gives the URL of an empty database."""
+    cluster = Cluster("-c", "fsync=off", "-c", "max_connections=400", "-c", "shared_buffers=32MB")
+    yield cluster
+    cluster.remove()
+
+
+@pytest.fixture
+def engine(request):
+    if getattr(request, "param", request.config.getoption("engine")) == "sqlite":
+        return OnSqlite()
+    return OnPostgres(request.getfixturevalue("postgres"))
 
 
 @pytest.fixture
@@ -16,12 +48,13 @@ async def http():
 
 
 @pytest.fixture
-async def start_site(tmp_path, http):
+async def start_site(tmp_path, http, engine):
     """Start a node in this process: `await start_site("acme", anonymous_read="none")`."""
     sites = []
 
     async def start(name, **settings):
-        sites.append(Site(http, tmp_path / name, name=name, **settings))
+        home = tmp_path / name
+        sites.append(Site(http, home, **{"name": name} | engine.settle(home) | settings))
         return await sites[-1].start()
 
     yield start
@@ -35,11 +68,12 @@ async def site(start_site):
 
 
 @pytest.fixture
-def start_server(tmp_path):
+def start_server(tmp_path, engine):
     """Start `cqnode serve` in a process of its own, on the home folder `tmp_path / name`."""
     servers = []
 
     async def start(name, *arguments, **options):
+        engine.settle(tmp_path / name)
         servers.append(Server(tmp_path / name, "--name", name, *arguments, **options))
         return await servers[-1].ready()
 

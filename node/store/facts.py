@@ -15,6 +15,7 @@ class HomeFacts(NamedTuple):
     name: str = ""
     url: str = ""
     pin: str = ""
+    sealed_key: str = ""  # The secret of `key`, encrypted. Only a shared database has it.
 
 
 class Facts(Table):

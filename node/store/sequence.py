@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from cqnode.node.store.sqlite import Connection
+from cqnode.node.store.connection import Connection
 
 
 class Topic(StrEnum):
@@ -16,6 +16,7 @@ class Topic(StrEnum):
     RECORDS = "records"
     HISTORY = "history"
     VECTORS = "vectors"
+    OUTBOX = "outbox"
 
 
 class Changes:

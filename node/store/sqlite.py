@@ -1,21 +1,28 @@
-"""One SQLite connection. What is particular to SQLite's dialect, locks and files is here."""
+"""SQLite: its locks, its files, and the little of its dialect that queries do not spell out."""
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import aiosqlite
 from pydantic_core import to_json
 
-from cqnode.schema.errors import Conflict, Unavailable
+from cqnode.node.store.connection import (
+    LOCK_TIMEOUT_MS,
+    ROWS_PER_SCAN,
+    SOLE_USE_TIMEOUT_MS,
+    Connection,
+    Use,
+    in_use,
+)
+from cqnode.schema.errors import Unavailable
 
-MIGRATIONS = Path(__file__).with_name("migrations")
-
-_BUSY_TIMEOUT_MS = 30_000
 _SCRUB_TIMEOUT_MS = 100
 _ROWS_PER_INSERT = 64
 _PRAGMAS = (
@@ -29,39 +36,32 @@ _PRAGMAS = (
 )
 
 
-class Connection:
-    def __init__(self, database: aiosqlite.Connection, path: Path) -> None:
+class SqliteConnection(Connection):
+    is_shared = False
+
+    def __init__(self, database: aiosqlite.Connection, name: str) -> None:
+        self.name = name
         self._database = database
-        self._path = path
+        self._is_writing = False
 
-    @classmethod
-    @asynccontextmanager
-    async def open(cls, path: Path) -> AsyncIterator[Self]:
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            database = await aiosqlite.connect(path, isolation_level=None, timeout=_BUSY_TIMEOUT_MS / 1000)
-        except sqlite3.DatabaseError as error:
-            raise Unavailable(
-                f"Cannot open {path}: {error}. Check the home folder's owner and mode"
-            ) from None
-        try:
-            connection = cls(database, path)
-            for pragma in _PRAGMAS:
-                await connection.run(f"PRAGMA {pragma}")
-            yield connection
-        finally:
-            await database.close()
-
-    async def run(self, sql: str, *values: object) -> list[Any]:
-        """Run one statement and return its rows. A list is bound to `IN ?`."""
-        if " IN ?" in sql:
-            sql = sql.replace(" IN ?", " IN (SELECT value FROM json_each(?))")
-            values = tuple(to_json(value).decode() if isinstance(value, list) else value for value in values)
-        try:
-            return list(await self._database.execute_fetchall(sql, values))
+            yield
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
             raise
         except sqlite3.DatabaseError as error:
-            raise Unavailable(f"Cannot use {self._path.name}: {error}. Nothing was changed") from error
+            raise Unavailable(f"Cannot use {self.name}: {error}. Nothing was changed") from error
+
+    async def run(self, sql: str, *values: object) -> list[Any]:
+        # SQLite ends a transaction by itself on a full disk. What came after would be committed alone.
+        if self._is_writing and not self._database.in_transaction:
+            raise Unavailable(f"Cannot use {self.name}: the transaction failed. Nothing was changed")
+        if " IN ?" in sql:
+            sql = sql.replace(" IN ?", " IN (SELECT value FROM json_each(?))")
+            values = tuple(to_json(value).decode() if isinstance(value, list) else value for value in values)
+        with self._explained():
+            return list(await self._database.execute_fetchall(sql, values))
 
     async def insert(self, into: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> None:
         """Many rows a statement, since each statement must win the interpreter's lock back."""
@@ -70,49 +70,71 @@ class Connection:
             places = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
             await self.run(f"INSERT INTO {into} VALUES {places} {on_conflict}", *chain.from_iterable(some))
 
-    @staticmethod
-    def wiped(column: str) -> str:
-        """An assignment that destroys a value where it lies."""
+    async def scan(self, sql: str) -> AsyncIterator[list[Any]]:
+        with self._explained():
+            cursor = await self._database.execute(sql)
+            while rows := list(await cursor.fetchmany(ROWS_PER_SCAN)):
+                yield rows
+
+    def wiped(self, column: str) -> str:
         return f"{column} = zeroblob(length({column}))"
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[None]:
         await self.run("BEGIN IMMEDIATE")
+        self._is_writing = True
         try:
             yield
             await self.run("COMMIT")
         finally:
-            if self._database.in_transaction:
-                await self.run("ROLLBACK")
+            self._is_writing = False
+            await self._roll_back()
+
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[None]:
+        await self.run("BEGIN")
+        try:
+            yield
+        finally:
+            await self._roll_back()
+
+    async def _roll_back(self) -> None:
+        if self._database.in_transaction:
+            await self.run("ROLLBACK")
 
     async def scrub(self) -> bool:
-        """Empty the write-ahead log, which still holds erased text. False if a reader was in the way."""
+        """Empty the write-ahead log, unless a reader is in the way."""
         await self.run(f"PRAGMA busy_timeout = {_SCRUB_TIMEOUT_MS}")
         try:
             [(blocked, _, _)] = await self.run("PRAGMA wal_checkpoint(TRUNCATE)")
         finally:
-            await self.run(f"PRAGMA busy_timeout = {_BUSY_TIMEOUT_MS}")
+            await self.run(f"PRAGMA busy_timeout = {LOCK_TIMEOUT_MS}")
         return not blocked
 
-    async def migrate(self) -> None:
-        """Run the migrations that are due, all or none."""
-        scripts = sorted(MIGRATIONS.glob("*.sql"))
-        if await self._version(len(scripts)) == len(scripts):
-            return
-        await self._use_write_ahead_log()
-        async with self.transaction():
-            for script in scripts[await self._version(len(scripts)) :]:
-                for statement in script.read_text(encoding="utf-8").split(";\n"):
-                    await self.run(statement)
-            await self.run(f"PRAGMA user_version = {len(scripts)}")
+    async def columns(self) -> dict[str, list[str]]:
+        """Every table, with its columns in order."""
+        sql = """SELECT tables.name, columns.name
+                 FROM sqlite_master AS tables, pragma_table_info(tables.name) AS columns
+                 WHERE tables.type = 'table' AND tables.name NOT GLOB 'sqlite_*' ORDER BY 1, columns.cid"""
+        columns = defaultdict(list)
+        for table, column in await self.run(sql):
+            columns[table].append(column)
+        return columns
 
-    async def _version(self, newest: int) -> int:
+    async def _read_version(self) -> int:
         [(version,)] = await self.run("PRAGMA user_version")
-        if version > newest:
-            raise Conflict(
-                f"{self._path} has format {version}, and this cqnode reads up to {newest}. Upgrade cqnode"
-            )
         return int(version)
+
+    async def _write_version(self, version: int) -> None:
+        await self.run(f"PRAGMA user_version = {version}")
+
+    async def _define(self, statement: str) -> None:
+        await self.run(statement)
+
+    async def migrate(self) -> None:
+        if not await self.version():
+            await self._use_write_ahead_log()
+        await super().migrate()
 
     async def _use_write_ahead_log(self) -> None:
         """When two processes make this switch at once, SQLite fails one of them without waiting."""
@@ -124,3 +146,49 @@ class Connection:
             else:
                 return
         await self.run("PRAGMA journal_mode = WAL")
+
+    async def lock_others_out(self) -> None:
+        """Under a write-ahead log, a process holds a shared lock for as long as it has the file open."""
+        await self.run(f"PRAGMA busy_timeout = {SOLE_USE_TIMEOUT_MS}")
+        await self.run("PRAGMA locking_mode = EXCLUSIVE")
+        try:
+            async with self.transaction():
+                pass
+        except Unavailable as error:
+            if getattr(error.__cause__, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                raise in_use(self.name) from None
+            raise
+
+
+@dataclass(frozen=True)
+class Sqlite:
+    path: Path
+
+    @asynccontextmanager
+    async def connect(self, use: Use) -> AsyncIterator[SqliteConnection]:
+        try:
+            database = await aiosqlite.connect(
+                self.path, isolation_level=None, timeout=LOCK_TIMEOUT_MS / 1000
+            )
+        except sqlite3.DatabaseError as error:
+            raise Unavailable(
+                f"Cannot open {self.path}: {error}. Check the home folder's owner and mode"
+            ) from None
+        try:
+            connection = SqliteConnection(database, self.path.name)
+            for pragma in _PRAGMAS:
+                await connection.run(f"PRAGMA {pragma}")
+            if use is Use.READING:
+                await connection.run("PRAGMA query_only = ON")
+            if use is Use.SOLE:
+                await connection.lock_others_out()
+            yield connection
+        finally:
+            await database.close()
+
+    async def listen(self, committed: Callable[[], None]) -> None:
+        """SQLite tells no process of another's commits."""
+
+    async def while_leased(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
+        """A home folder has one server."""
+        await work()

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, ClassVar, Generic, TypeVar
 
+from cqnode.node.store.connection import Connection
 from cqnode.node.store.sequence import Changes
-from cqnode.node.store.sqlite import Connection
 
 Row = TypeVar("Row", bound=tuple[Any, ...])
 

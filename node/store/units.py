@@ -8,46 +8,24 @@ from pydantic_core import from_json, to_json
 
 from cqnode.node.store.sequence import Topic
 from cqnode.node.store.table import Table, overwriting
-from cqnode.node.store.unit import REVIEWABLE, Listing, Unit
+from cqnode.node.store.unit import REVIEWABLE, Unit
 from cqnode.node.store.vectors import Vectors
 from cqnode.node.store.words import Words
+from cqnode.schema.errors import Conflict
 from cqnode.schema.lessons import FlagReason, Tier
-from cqnode.schema.tags import SEPARATOR
 from cqnode.sync.records import Flag, Ref
 from cqnode.sync.state import Status
 from cqnode.sync.tally import Tally
 
-_COLUMNS = (
-    *(
-        "slot",
-        "id",
-        "created_at",
-        "author",
-        "nominated",
-        "origin",
-        "status",
-        "tier",
-        "reviewed_by",
-        "reviewed_at",
-    ),
-    *(
-        "reason",
-        "contested",
-        "fingerprint",
-        "domains",
-        "context",
-        "text_id",
-        "seq",
-        "tallies",
-        "marks",
-        "confirmed_at",
-    ),
-)
+# The last four are those that a vote changes.
+_COLUMNS = """
+    slot id created_at author nominated origin status tier reviewed_by reviewed_at
+    reason contested fingerprint domains context text_id seq tallies marks confirmed_at
+""".split()  # noqa: SIM905
 _SELECT = f"SELECT {', '.join(f'units.{name}' for name in _COLUMNS[:-2])}, body FROM units"
 _INSERT = f"units ({', '.join(_COLUMNS)})"
 _OVERWRITE = overwriting(_COLUMNS[2:], key="slot")
 _OVERWRITE_TALLIES = overwriting(_COLUMNS[-4:], key="slot")
-_LISTING = f"SELECT {', '.join(Listing._fields)} FROM units"
 
 
 def _tally(stored: list[Any]) -> Tally:
@@ -118,16 +96,12 @@ class Units(Table):
         )
         return Counter(dict(await self._db.run(sql)))
 
-    async def listings_after(self, seq: int, limit: int) -> list[Listing]:
-        return await self._db.run(f"{_LISTING} WHERE seq > ? ORDER BY seq LIMIT ?", seq, limit)
-
-    async def listings_tagged(self, folded_tags: Sequence[str]) -> list[Listing]:
-        """Every unit with one of these tags in any spelling, and perhaps a few more."""
-        patterns = [f"%tag:{tag.replace(SEPARATOR, '%')}\n%" for tag in folded_tags]
-        clause = " OR ".join(["domains || char(10) LIKE ?"] * len(patterns))
-        return await self._db.run(f"{_LISTING} WHERE {clause}", *patterns) if patterns else []
-
     async def save(self, units: Sequence[Unit]) -> None:
+        if self._db.is_shared and any(unit.tier is Tier.LOCAL for unit in units):
+            raise Conflict(
+                "A local unit never leaves its machine, and this home's data is on PostgreSQL. "
+                "Choose another home with --home"
+            )
         if new := [unit for unit in units if not unit.slot]:
             [(last,)] = await self._db.run("SELECT coalesce(max(slot), 0) FROM units")
             for slot, unit in enumerate(new, start=last + 1):
