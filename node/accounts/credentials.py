@@ -7,9 +7,11 @@ import hmac
 import re
 import secrets
 from collections.abc import Callable, Collection, Coroutine
+from pathlib import Path
 from typing import Any
 
 from cqnode.node.accounts.caller import Caller, Role, Scope
+from cqnode.node.accounts.peppers import PEPPERED, matches_peppered
 from cqnode.node.settings import Settings
 from cqnode.node.store.accounts import Credential
 from cqnode.node.store.sequence import Topic
@@ -43,9 +45,14 @@ def _refusal(scopes: Collection[Scope]) -> str:
 
 class Authenticator:
     def __init__(
-        self, store: Store, settings: Settings, spawn: Callable[[Coroutine[Any, Any, None]], object]
+        self,
+        store: Store,
+        settings: Settings,
+        spawn: Callable[[Coroutine[Any, Any, None]], object],
+        keys: Path,
     ) -> None:
         self._store = store
+        self._keys = keys
         self._spawn = spawn
         self._anonymous = {
             "none": None,
@@ -74,7 +81,7 @@ class Authenticator:
     async def _look_up(self, token: str, refusal: str, now: int) -> tuple[Caller, int]:
         parts = _TOKEN.fullmatch(token)
         credential = await self._store.read.credentials.get(parts[1]) if parts else None
-        if not (parts and credential and hmac.compare_digest(credential.secret_hash, hash_secret(parts[2]))):
+        if not (parts and credential and self._matches(parts[2], credential.secret_hash)):
             raise Unauthenticated(refusal)
         caller = await self._owner(credential)
         if caller is None or credential.revoked_at is not None:
@@ -82,6 +89,11 @@ class Authenticator:
         if credential.is_expired(now):
             raise Unauthenticated(refusal, "expired")
         return caller, min(now + _RECHECK_MS, credential.expires_at or now + _RECHECK_MS)
+
+    def _matches(self, secret: str, secret_hash: str) -> bool:
+        if secret_hash.startswith(PEPPERED):
+            return matches_peppered(secret, secret_hash, self._keys)
+        return hmac.compare_digest(secret_hash, hash_secret(secret))
 
     async def _owner(self, credential: Credential) -> Caller | None:
         tables, scope = self._store.read, Scope(credential.scope)

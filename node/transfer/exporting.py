@@ -6,7 +6,7 @@ from cqnode.node.accounts.caller import Caller, Role
 from cqnode.node.knowledge.presentation import present_whole
 from cqnode.node.node import Node
 from cqnode.schema.lessons import Tier
-from cqnode.schema.replies import KnowledgeUnit
+from cqnode.schema.replies import PROVENANCE_KEY, KnowledgeUnit
 from cqnode.sync.audience import Audience
 
 _UNITS_PER_READ = 500
@@ -24,4 +24,13 @@ async def export_units(node: Node, caller: Caller, with_local: bool) -> AsyncIte
             for unit in units
             if unit.tally_for(audience) and (unit.origin == us or unit.tier is Tier.LOCAL)
         ]
-        yield await present_whole(node, ours, audience)
+        yield [_without_provenance(unit) for unit in await present_whole(node, ours, audience)]
+
+
+def _without_provenance(unit: KnowledgeUnit) -> KnowledgeUnit:
+    """It is this node's remark on the unit, and no part of it."""
+    extensions = unit.pop("extensions", {})
+    extensions.pop(PROVENANCE_KEY, None)
+    if extensions:
+        unit["extensions"] = extensions
+    return unit
