@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from cqnode.node.accounts.caller import Caller, Role
 from cqnode.node.guardrails.warnings import UnitWarning, warnings_for
 from cqnode.node.knowledge.presentation import present_whole, unit_not_found
-from cqnode.node.knowledge.similarity import approved_like, most_alike
+from cqnode.node.knowledge.similarity import approved_like, pending_like
 from cqnode.node.node import Node
 from cqnode.node.search.index import Index
 from cqnode.node.search.text import having_words
@@ -164,8 +164,7 @@ async def get_item(node: Node, caller: Caller, unit_id: str) -> Item:
 async def get_dossier(node: Node, caller: Caller, unit_id: str) -> Dossier:
     unit = await _find(node, caller, unit_id)
     [item] = await _items(node, [unit])
-    text, waiting = unit.text(), await node.catalog.having("status", Status.PENDING)
-    pending = await most_alike(node, await node.words.catch_up(), text, waiting, unit.id)
+    text = unit.text()
     return {
         **item,
         "origin": node.identity.trust.name_of(unit.origin),
@@ -173,5 +172,5 @@ async def get_dossier(node: Node, caller: Caller, unit_id: str) -> Dossier:
         "reason": unit.reason,
         "warnings": [UnitWarning._asdict(warning) for warning in warnings_for(text)],
         "similar": await approved_like(node, Audience.ORGANISATION, text, unit.id),
-        "similar_pending": await present_whole(node, pending, Audience.ORGANISATION),
+        "similar_pending": await pending_like(node, text, unit.id),
     }

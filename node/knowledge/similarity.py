@@ -1,13 +1,13 @@
 """Near duplicates: units that use much the same words. They are hints for a person, and decide nothing."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pyroaring import BitMap
 
 from cqnode.node.accounts.caller import Caller
-from cqnode.node.knowledge.presentation import present
+from cqnode.node.knowledge.presentation import present, present_whole
 from cqnode.node.node import Node
 from cqnode.node.search.postings import Edition
 from cqnode.node.search.text import score
@@ -16,9 +16,10 @@ from cqnode.node.store.unit import Unit
 from cqnode.schema.lessons import Content
 from cqnode.schema.replies import KnowledgeUnit
 from cqnode.sync.audience import Audience
+from cqnode.sync.state import Status
 
 MAX_NEAR_DUPLICATES = 3
-LEAST_LIKENESS = 0.5
+LEAST_LIKENESS = 0.55
 
 _CANDIDATES = 20
 
@@ -26,29 +27,38 @@ _CANDIDATES = 20
 def _likeness(one: Mapping[int, int], other: Mapping[int, int]) -> float:
     """The cosine of two texts' levels."""
     shared = sum(one[term] * other[term] for term in one.keys() & other.keys())
-    return shared / (math.hypot(*one.values()) * math.hypot(*other.values()))
+    return shared and shared / (math.hypot(*one.values()) * math.hypot(*other.values()))
 
 
-async def most_alike(
+def closest(text: Mapping[str, Any], units: Iterable[KnowledgeUnit]) -> list[KnowledgeUnit]:
+    """Those of `units` that are near duplicates of `text`, closest first."""
+    levels = term_levels(text)
+    judged = [(_likeness(levels, term_levels(unit)), unit) for unit in units]
+    judged.sort(key=lambda pair: (pair[0], pair[1]["id"]), reverse=True)
+    return [unit for likeness, unit in judged[:MAX_NEAR_DUPLICATES] if likeness >= LEAST_LIKENESS]
+
+
+async def _candidates(
     node: Node, edition: Edition, text: Mapping[str, Any], among: BitMap, excluding: str | None
 ) -> list[Unit]:
-    levels = term_levels(text)
-    candidates = list((await score(edition, levels, among)).best(_CANDIDATES))[:_CANDIDATES]
-    alike = [
-        (likeness, unit.id, unit)
-        for unit in await node.store.read.units.in_slots(candidates)
-        if unit.body and unit.id != excluding
-        if (likeness := _likeness(levels, term_levels(unit.text()))) >= LEAST_LIKENESS
-    ]
-    return [unit for _, _, unit in sorted(alike, reverse=True)[:MAX_NEAR_DUPLICATES]]
+    slots = list((await score(edition, term_levels(text), among)).best(_CANDIDATES))[:_CANDIDATES]
+    return [unit for unit in await node.store.read.units.in_slots(slots) if unit.id != excluding]
 
 
 async def approved_like(
     node: Node, audience: Audience, text: Mapping[str, Any], excluding: str | None
 ) -> list[KnowledgeUnit]:
     edition = await node.words.catch_up(node.catalog.newest_served_text)
-    among = await node.catalog.having("ranked", audience)
-    return await present(node, await most_alike(node, edition, text, among, excluding), audience)
+    units = await _candidates(node, edition, text, await node.catalog.having("ranked", audience), excluding)
+    return closest(text, await present(node, units, audience))
+
+
+async def pending_like(node: Node, text: Mapping[str, Any], excluding: str) -> list[KnowledgeUnit]:
+    """For reviewers alone."""
+    waiting = await node.catalog.having("status", Status.PENDING)
+    units = await _candidates(node, await node.words.catch_up(), text, waiting, excluding)
+    still_held = [unit for unit in units if unit.is_reviewable()]
+    return closest(text, await present_whole(node, still_held, Audience.ORGANISATION))
 
 
 async def near_duplicates(
