@@ -16,9 +16,12 @@ from cqnode.node.accounts.users import list_users
 from cqnode.node.cli.output import note
 from cqnode.node.cli.running import chosen_home
 from cqnode.node.home import Home
+from cqnode.node.monitoring.logs import log_to_stderr
 from cqnode.node.node import Node
 from cqnode.node.server import serving
 from cqnode.node.settings import Settings, load_settings
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -40,7 +43,7 @@ def serve(**options: object) -> None:
     """
     home = chosen_home()
     settings, _ = load_settings(home.config, os.environ, options)
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    log_to_stderr(settings.log_format)
     # The database's threads need the interpreter's lock for an instant, and by default wait 5 ms for it.
     sys.setswitchinterval(0.001)
     if sys.platform == "win32":
@@ -53,13 +56,15 @@ def serve(**options: object) -> None:
 
 async def _run(home: Home, settings: Settings) -> None:
     stop = asyncio.Event()
+    tell = log.info if settings.log_format == "json" else note
     with contextlib.suppress(NotImplementedError):  # On Windows, Ctrl-C cancels this task instead.
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with Node.open(home, settings) as node, serving(node) as url:
         gc.freeze()
-        note(f"{node.identity.name} is serving at {url}, from {home.path}")
+        tell(f"{node.identity.name} is serving at {url}, from {home.path}")
         if not any(user["role"] is Role.ADMIN for user in await list_users(node, OPERATOR)):
-            note("There is no admin yet. Make one with:")
-            note(f"  cqnode user add NAME --role admin --home {shlex.quote(str(home.path))}")
+            tell("There is no admin yet. Make one with:")
+            tell(f"  cqnode user add NAME --role admin --home {shlex.quote(str(home.path))}")
         await stop.wait()
+        log.info("stopping")

@@ -1,0 +1,1 @@
+"""Watching a server: its log, its counts of requests, and `/metrics`."""
