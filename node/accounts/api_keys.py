@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from cqnode.node.accounts.caller import Caller, Role, Scope
 from cqnode.node.accounts.credentials import mint
-from cqnode.node.accounts.users import find_user
+from cqnode.node.accounts.users import find_user, note
 from cqnode.node.node import Node
 from cqnode.node.store.accounts import Credential
 from cqnode.node.store.store import Tables
@@ -56,6 +56,10 @@ class NewKey(Key):
     api_key: str
 
 
+def key_state(key: Key) -> str:
+    return "revoked" if key["revoked_at"] else "expired" if key["is_expired"] else "active"
+
+
 def _key(credential: Credential, username: str) -> Key:
     def moment(time: int | None) -> str | None:
         return None if time is None else rfc3339(time)
@@ -94,6 +98,7 @@ async def create_key(node: Node, caller: Caller, username: str, request: KeyRequ
             name=request.name, labels=to_json(request.labels).decode(), ttl=request.ttl
         )
         await tables.credentials.put(credential)
+        await note(tables, caller.name, "made an API key for", user.name)
         return {**_key(credential, user.name), "token": token, "api_key": token}
 
     return await node.store.write(create)
@@ -116,6 +121,13 @@ async def list_keys(node: Node, caller: Caller, username: str | None) -> list[Ke
 
 async def revoke_key(node: Node, caller: Caller, key_id: str, username: str | None) -> None:
     """One of this user's keys, or anyone's. Revoking twice is no error."""
-    if key_id not in {key["id"] for key in await list_keys(node, caller, username)}:
+    key = next((key for key in await list_keys(node, caller, username) if key["id"] == key_id), None)
+    if key is None:
         raise NotFound("API key not found")
-    await node.store.write(lambda tables: tables.credentials.revoke(key_id, now_ms()))
+
+    async def revoke(tables: Tables) -> None:
+        await tables.credentials.revoke(key_id, now_ms())
+        await note(tables, caller.name, "revoked an API key of", key["username"])
+
+    if key["revoked_at"] is None:
+        await node.store.write(revoke)

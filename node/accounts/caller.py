@@ -21,6 +21,8 @@ class Scope(StrEnum):
     KEY = "key"
     SESSION = "session"
     FEED = "feed"
+    FIRST_START = "first-start"
+    TERMINAL = "terminal"
 
 
 _RANKS = {None: -1} | {role: rank for rank, role in enumerate(Role)}

@@ -8,9 +8,11 @@ from typing_extensions import TypedDict
 from cqnode.node.accounts import passwords
 from cqnode.node.accounts.caller import Caller, Scope
 from cqnode.node.accounts.credentials import mint
+from cqnode.node.accounts.users import set_password
 from cqnode.node.node import Node
+from cqnode.node.store.accounts import User
 from cqnode.node.store.store import Tables
-from cqnode.schema.errors import Throttled, Unauthenticated
+from cqnode.schema.errors import Forbidden, Throttled, Unauthenticated
 from cqnode.schema.fields import NO_NUL, Model
 from cqnode.schema.times import MINUTE_MS, SECOND_MS, now_ms
 
@@ -30,7 +32,14 @@ class Session(TypedDict):
     username: str
 
 
-async def log_in(node: Node, login: Login, address: str) -> Session:
+async def open_session(node: Node, tables: Tables, user: User) -> Session:
+    credential, token = mint(Scope.SESSION, user.id, node.settings.session_lifetime)
+    await tables.credentials.drop_expired(user.id, Scope.SESSION, now_ms())
+    await tables.credentials.put(credential)
+    return Session(token=token, username=user.name)
+
+
+async def _check_password(node: Node, login: Login, address: str) -> User | None:
     username = login.username.lower()
 
     async def count_attempt(tables: Tables) -> None:
@@ -48,25 +57,34 @@ async def log_in(node: Node, login: Login, address: str) -> Session:
 
     await node.store.write(count_attempt)
     user = await node.store.read.users.named(login.username)
-    if not await passwords.matches(login.password, user.password_hash if user else None) or user is None:
-        raise Unauthenticated("Invalid username or password")
+    return user if await passwords.matches(login.password, user.password_hash if user else None) else None
 
-    async def open_session(tables: Tables) -> Session:
-        if await tables.users.get(user.id) != user:  # Removed, or given a new password, meanwhile.
+
+async def log_in(node: Node, login: Login, address: str) -> Session:
+    user = await _check_password(node, login, address)
+
+    async def admit(tables: Tables) -> Session:
+        # The user may have been removed, or given a new password, meanwhile.
+        if user is None or await tables.users.get(user.id) != user:
             raise Unauthenticated("Invalid username or password")
-        credential, token = mint(Scope.SESSION, user.id, node.settings.session_lifetime)
-        await tables.login_attempts.forget(username, address)
-        await tables.credentials.drop_expired(user.id, Scope.SESSION, now_ms())
-        await tables.credentials.put(credential)
-        return Session(token=token, username=user.name)
+        await tables.login_attempts.forget(login.username.lower(), address)
+        return await open_session(node, tables, user)
 
-    return await node.store.write(open_session)
+    return await node.store.write(admit)
+
+
+async def change_password(node: Node, caller: Caller, current: str, new: str, address: str) -> Session:
+    """All of the user's sessions end, and a new one takes their place."""
+    if not await _check_password(node, Login(username=caller.name, password=current), address):
+        raise Forbidden("That is not your current password")
+    await set_password(node, caller, caller.name, new)
+    return await log_in(node, Login(username=caller.name, password=new), address)
 
 
 async def log_out(node: Node, caller: Caller, everywhere: bool) -> None:
     async def end(tables: Tables) -> None:
         if everywhere:
-            await tables.credentials.revoke_all(caller.id, [Scope.SESSION], now_ms())
+            await tables.credentials.revoke_all(caller.id, [Scope.SESSION, Scope.TERMINAL], now_ms())
         else:
             await tables.credentials.revoke(caller.credential_id, now_ms())
 

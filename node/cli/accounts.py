@@ -5,7 +5,7 @@ import sys
 import click
 
 from cqnode.node.accounts import api_keys, users
-from cqnode.node.accounts.api_keys import Key, KeyRequest
+from cqnode.node.accounts.api_keys import KeyRequest, key_state
 from cqnode.node.accounts.caller import OPERATOR, Role
 from cqnode.node.cli.output import format_option, note, report, table
 from cqnode.node.cli.running import on_node
@@ -14,16 +14,16 @@ from cqnode.node.node import Node
 from cqnode.schema.errors import Invalid
 
 _ROLES = click.Choice(Role, case_sensitive=False)
-_password_stdin = click.option(
+password_stdin_option = click.option(
     "--password-stdin", is_flag=True, help="Read the password from standard input."
 )
 
 
-def _password(from_stdin: bool) -> str | None:
+def read_password(from_stdin: bool, is_new: bool = True) -> str | None:
     if from_stdin:
         return sys.stdin.readline().removeprefix("\ufeff").rstrip("\r\n")
     if sys.stdin.isatty():
-        return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+        return str(click.prompt("Password", hide_input=True, confirmation_prompt=is_new, err=True))
     return None
 
 
@@ -35,12 +35,12 @@ def user() -> None:
 @user.command("add")
 @click.argument("name")
 @click.option("--role", type=_ROLES, default=Role.MEMBER, show_default="member")
-@_password_stdin
+@password_stdin_option
 @format_option
 @on_node
 async def add_user(node: Node, name: str, role: Role, password_stdin: bool) -> None:
     """Add a user. Members query, propose and vote; reviewers also decide; admins also run the node."""
-    password = _password(password_stdin)
+    password = read_password(password_stdin)
     await found(node)
     report(await users.add_user(node, OPERATOR, name, role, password), f"Added {name} as {role}")
     if password is None:
@@ -59,11 +59,11 @@ async def list_users(node: Node) -> None:
 
 @user.command()
 @click.argument("name")
-@_password_stdin
+@password_stdin_option
 @on_node
 async def passwd(node: Node, name: str, password_stdin: bool) -> None:
     """Set a user's password, and end their sessions."""
-    password = _password(password_stdin)
+    password = read_password(password_stdin)
     if password is None:
         raise Invalid("There is no terminal to ask for the password on. Pipe it in, with --password-stdin")
     await users.set_password(node, OPERATOR, name, password)
@@ -107,10 +107,6 @@ async def create(node: Node, username: str, name: str, ttl: str, labels: str) ->
     made = await api_keys.create_key(node, OPERATOR, username, request)
     note(f"Made key {made['id']} for {made['username']}, good until {made['expires_at']}")
     report(made, made["token"])
-
-
-def key_state(one: Key) -> str:
-    return "revoked" if one["revoked_at"] else "expired" if one["is_expired"] else "active"
 
 
 @key.command("list")

@@ -6,7 +6,7 @@ from cqnode.node.accounts.caller import Caller
 from cqnode.node.guardrails.secrets import refuse_secrets
 from cqnode.node.knowledge import approval
 from cqnode.node.knowledge.ledger import Ledger
-from cqnode.node.knowledge.proposing import new_proposal, retracted_copy
+from cqnode.node.knowledge.proposing import RetractedCopy, new_proposal
 from cqnode.node.knowledge.reviewing import Decision, Publishing, decide, require_ours, require_status
 from cqnode.node.node import Node
 from cqnode.node.store.unit import Unit
@@ -68,6 +68,7 @@ async def edit(node: Node, caller: Caller, unit_id: str, changes: dict[str, Any]
         require_ours(ledger, unit)
         if unit.status is not Status.PENDING:
             _require_replaceable(ledger, unit)
+        how.require_unchanged(unit)
         proposal = await _edited(ledger, unit, changes)
         if unit.status is Status.PENDING:
             unit.set_text(proposal, proposal.extensions, proposal.fingerprint())
@@ -97,5 +98,5 @@ async def _edited(ledger: Ledger, unit: Unit, changes: dict[str, Any]) -> Propos
     if (fingerprint, proposal.extensions) == (unit.fingerprint, text["extensions"]):
         raise Invalid("That edit changes nothing")
     if any(copy.status is Status.RETRACTED for copy in (await ledger.copies([fingerprint]))[fingerprint]):
-        raise retracted_copy()
+        raise RetractedCopy()
     return proposal

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, NamedTuple
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
 from cqnode.node.accounts.caller import Caller, Role
@@ -29,6 +30,11 @@ from cqnode.sync.state import Status
 
 class Publishing(Model):
     accept_warnings: bool = False
+    as_read: SkipJsonSchema[str | None] = None  # The fingerprint of the text that the reviewer was shown.
+
+    def require_unchanged(self, unit: Unit) -> None:
+        if self.as_read not in (None, unit.fingerprint):
+            raise Conflict("Someone edited this unit after you opened it. Read it again")
 
 
 class Approving(Publishing):
@@ -37,6 +43,13 @@ class Approving(Publishing):
 
 class Rejecting(Model):
     reason: Annotated[Remark, Field(description="Shown to the author.")] = ""
+
+
+class AlreadyDecided(Conflict):
+    def __init__(self, unit: Unit) -> None:
+        super().__init__(f"Knowledge unit already {unit.status}")
+        self.status = unit.status
+        self.reviewer = unit.reviewed_by
 
 
 class Decision(TypedDict):
@@ -93,7 +106,7 @@ def require_status(unit: Unit, status: Status) -> None:
     if unit.status is Status.PENDING and status is Status.APPROVED:
         raise Conflict("Knowledge unit is still pending. Approve it first")
     if unit.status is not status:
-        raise Conflict(f"Knowledge unit already {unit.status}")
+        raise AlreadyDecided(unit)
 
 
 def require_ours(ledger: Ledger, unit: Unit) -> None:
@@ -109,6 +122,7 @@ async def _publication(ledger: Ledger, unit: Unit) -> list[Signed]:
 async def approve(node: Node, caller: Caller, unit_id: str, how: Approving) -> Decision:
     async def step(ledger: Ledger, unit: Unit) -> list[Signed]:
         require_status(unit, Status.PENDING)
+        how.require_unchanged(unit)
         if unit.origin != ledger.trust.us:
             return await _overrule(ledger, unit, Verdict.ACCEPT, caller)
         if not how.publish:
@@ -136,6 +150,7 @@ async def publish(node: Node, caller: Caller, unit_id: str, how: Publishing) -> 
         require_status(unit, Status.APPROVED)
         if unit.tier is Tier.PUBLIC:
             return []
+        how.require_unchanged(unit)
         approval.check_publishable(unit, how.accept_warnings)
         return await _publication(ledger, unit)
 

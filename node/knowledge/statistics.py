@@ -52,6 +52,13 @@ class ReviewStats(TypedDict):
     trends: Trends
 
 
+class Overview(ReviewStats):
+    """With what cq's shape has no room for."""
+
+    tiers: dict[str, int]
+    origins: dict[str, int]
+
+
 def _counts(index: Index, field: str, among: BitMap) -> dict[str, int]:
     """Commonest first. The index's own order would tell of hidden units."""
     counts = [(-among.intersection_cardinality(slots), value) for value, slots in index.values(field).items()]
@@ -116,3 +123,15 @@ async def review_stats(node: Node, caller: Caller) -> ReviewStats:
         recent_activity=[_activity(unit) for unit in lately],
         trends=Trends(daily=days),
     )
+
+
+async def overview(node: Node, caller: Caller) -> Overview:
+    stats = await review_stats(node, caller)
+    index = await node.catalog.index()
+    served = index.having("seen", Audience.ORGANISATION)
+    return {**stats, "tiers": _counts(index, "tier", served), "origins": _counts(index, "origin", served)}
+
+
+async def pending_count(node: Node, caller: Caller) -> int:
+    caller.require(Role.REVIEWER)
+    return len((await node.catalog.index()).having("status", Status.PENDING))

@@ -3,11 +3,13 @@
 from aiohttp import web
 from typing_extensions import TypedDict
 
-from cqnode.node.accounts import api_keys, sessions, users
+from cqnode.node.accounts import api_keys, sessions, terminal, users
 from cqnode.node.accounts.api_keys import Key, KeyRequest, NewKey
 from cqnode.node.accounts.caller import Caller
 from cqnode.node.accounts.sessions import Login, Session
+from cqnode.node.accounts.terminal import Authorization, Exchange, Grant, Providers, Start
 from cqnode.node.accounts.users import Profile
+from cqnode.node.api.addresses import base_url
 from cqnode.node.api.routing import OPEN, SESSION, Routes
 from cqnode.node.node import Node
 from cqnode.schema.fields import Model
@@ -21,6 +23,11 @@ class Keys(TypedDict):
 
 class Message(TypedDict):
     message: str
+
+
+class UsernameRefusal(TypedDict):
+    error: str
+    detail: str
 
 
 class Logout(Model):
@@ -40,10 +47,37 @@ async def log_out(node: Node, caller: Caller, query: Logout) -> Message:
     return Message(message="Signed out.")
 
 
+@routes.get("/oauth/providers", OPEN)
+async def providers(node: Node) -> Providers:
+    """List the ways to sign in from a terminal. There is one: this node's own sign-in page."""
+    return terminal.providers(node)
+
+
+@routes.post("/oauth/native/start", OPEN)
+async def start_terminal_login(node: Node, request: web.Request, body: Start) -> Authorization:
+    """Give the page on which a user lets a terminal sign in."""
+    return terminal.start(base_url(node, request), body)
+
+
+@routes.post("/oauth/native/exchange", OPEN)
+async def finish_terminal_login(node: Node, body: Exchange) -> Grant:
+    """Swap the code that the terminal was sent for a session. A code that does not work gets 400."""
+    grant = await terminal.exchange(node, body)
+    if grant is None:
+        raise web.HTTPBadRequest(text="invalid_grant")
+    return grant
+
+
 @routes.get("/users/me", SESSION)
 async def profile(node: Node, caller: Caller) -> Profile:
     """Say who is signed in."""
     return await users.profile(node, caller)
+
+
+@routes.post("/users/me/username", SESSION, status=409)
+async def choose_username(caller: Caller) -> UsernameRefusal:
+    """Refuse, in the form that cq's CLI knows: an admin names each account, once."""
+    return UsernameRefusal(error="username_already_set", detail=f"This account is named {caller.name}")
 
 
 @routes.post("/users/me/api-keys", SESSION, status=201)

@@ -1,0 +1,1 @@
+"""The web console: a thin edge over the same operations as the API and the CLI."""

@@ -1,0 +1,1 @@
+"""What each page asks of the operations, one module a section of the console."""

@@ -1,0 +1,51 @@
+"""A unit's text, split into prose and code.
+
+This is not Markdown, which would hide link targets and comments that an agent goes on to read.
+Only white space and the backticks around code are left out.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_FENCE = re.compile(r" *(`{3,}(?=[^`]*$)|~{3,})(.*)")
+_INLINE_CODE = re.compile(r"`([^`\n]+)`")
+_LOOKS_LIKE_CODE = re.compile(r"^(\$ |#!|\t| {4}| {2}[^\s*-].*[({;,:=]$)|[{};]$", re.MULTILINE)
+_PARAGRAPH_BREAK = re.compile(r"\n(?:[ \t]*\n)+")
+_WRAPPED_LINE = re.compile(r"(?<=[^\n]{50})\n(?=[^\W\d]|[`(\[])")
+
+
+class Block(NamedTuple):
+    text: str
+    is_code: bool = False
+    label: str = ""  # What followed the opening fence.
+
+
+def blocks(text: str) -> Iterator[Block]:
+    lines: list[str] = []
+    fence = label = ""
+    for line in text.replace("\r\n", "\n").split("\n"):
+        found = _FENCE.fullmatch(line)
+        if found and not fence:
+            yield from _unfenced("\n".join(lines))
+            lines, fence, label = [], found[1], found[2].strip()
+        elif found and found[1].startswith(fence) and not found[2].strip():
+            yield Block("\n".join(lines), True, label)
+            lines, fence = [], ""
+        else:
+            lines.append(line)
+    yield from [Block("\n".join(lines), True, label)] if fence else _unfenced("\n".join(lines))
+
+
+def _unfenced(text: str) -> Iterator[Block]:
+    """Agents often give an action as bare code."""
+    if "`" not in text and _LOOKS_LIKE_CODE.search(text.lstrip("\n").partition("\n")[0]):
+        yield Block(text.strip("\n"), True)
+        return
+    for paragraph in filter(str.strip, _PARAGRAPH_BREAK.split(text.strip("\n"))):
+        is_code = "`" not in paragraph and bool(_LOOKS_LIKE_CODE.search(paragraph))
+        yield Block(paragraph if is_code else _WRAPPED_LINE.sub(" ", paragraph), is_code)
+
+
+def spans(text: str) -> list[Block]:
+    return [Block(part, place % 2 == 1) for place, part in enumerate(_INLINE_CODE.split(text)) if part]
