@@ -70,6 +70,7 @@ class Dossier(Item):
     """An item, with what cq's shape has no room for."""
 
     origin: str
+    is_ours: bool
     nominated: bool
     reason: str | None
     warnings: list[dict[str, str]]
@@ -168,6 +169,7 @@ async def get_dossier(node: Node, caller: Caller, unit_id: str) -> Dossier:
     return {
         **item,
         "origin": node.identity.trust.name_of(unit.origin),
+        "is_ours": unit.origin == node.identity.trust.us,
         "nominated": unit.nominated,
         "reason": unit.reason,
         "warnings": [UnitWarning._asdict(warning) for warning in warnings_for(text)],

@@ -30,7 +30,8 @@ _LETTER = r"[\w\u0900-\u0963\u0966-\u0dff]"  # `\w` leaves out the vowel signs o
 # Accents, Hebrew and Arabic vowel points, and what is not seen.
 _IGNORED = r"[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u00ad\u200b-\u200d\u2060\ufeff]"
 
-_CHUNK = re.compile(r"[^\s!\"$%&()*,/:;<=>?@\[\\\]^`{|}~]+")
+_BREAKS = b'!"$%&()*,/:;<=>?@[\\]^`{|}~'
+_BREAKS_TO_SPACES = bytes.maketrans(_BREAKS, b" " * len(_BREAKS))
 _NEGATION = re.compile(r"(?:\bca|\bwo|(?<=\w))n['\u2019]t\b|\bcannot\b", re.IGNORECASE)
 _DROPPED = re.compile(rf"{_IGNORED}|(?<=\w)['\u2019](?:s|m|d|re|ve|ll)\b")
 # A version such as 3.11, or a name, which may end as `c++` and `c#` do.
@@ -48,6 +49,11 @@ _stem = Stemmer("english", 0).stemWord
 def _unspaced_run() -> re.Pattern[str]:
     """Slow to compile, and most commands never need it."""
     return re.compile(f"([{_UNSPACED}]+)")
+
+
+def _chunks(text: str) -> list[bytes]:
+    """A first, rough split, whose parts recur. Bytes are split several times faster than a string."""
+    return text.encode(errors="replace").translate(_BREAKS_TO_SPACES).split()
 
 
 def _words(chunk: str) -> Iterator[list[str]]:
@@ -74,14 +80,15 @@ def _terms(words: Iterable[str]) -> tuple[int, ...]:
     return tuple([crc32(_stem(word).encode()) for word in folded if word not in _STOP_WORDS])
 
 
-class _Known(dict[str, tuple[int, ...]]):
-    def __missing__(self, chunk: str) -> tuple[int, ...]:
+class _Known(dict[bytes, tuple[int, ...]]):
+    def __missing__(self, encoded: bytes) -> tuple[int, ...]:
+        chunk = encoded.decode()
         is_plain = chunk.isascii() and chunk.isalpha() and chunk[1:].islower() and not _NEGATION.match(chunk)
         terms = _terms([chunk] if is_plain else chain.from_iterable(map(_forms, _words(chunk))))
         if len(self) >= _MOST_KNOWN:
             self.clear()
         if len(chunk) <= _LONGEST_KNOWN:
-            self[chunk] = terms
+            self[encoded] = terms
         return terms
 
 
@@ -90,13 +97,13 @@ _known = _Known()
 
 def terms_of(text: str) -> list[int]:
     """An identifier gives its parts and its whole, and unspaced text its characters and their pairs."""
-    return list(chain.from_iterable(map(_known.__getitem__, _CHUNK.findall(text))))
+    return list(chain.from_iterable(map(_known.__getitem__, _chunks(text))))
 
 
 def required_terms(text: str) -> frozenset[int]:
     """The terms of any text that has these words, however it spaces, inflects or capitalises them."""
     return frozenset(
-        _terms(piece for chunk in _CHUNK.findall(text) for word in _words(chunk) for piece in word)
+        _terms(piece for chunk in _chunks(text) for word in _words(chunk.decode()) for piece in word)
     )
 
 

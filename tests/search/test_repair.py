@@ -31,10 +31,8 @@ async def test_an_unconfirmed_unit_turns_stale_until_someone_confirms_it(start_s
     assert [unit["evidence"]["confidence"] for unit in served] == [0.7] * 3
 
     assert not provenance(await site.agent.confirm(stale[0]["id"]))["stale"]
-    assert [
-        item["knowledge_unit"]
-        for item in (await site.cli("review", "list", "--only", "stale", "--json")).json
-    ] == stale[1:]
+    left = await site.cli("review", "list", "--only", "stale", "--json", env={"CQNODE_STALE_AFTER": "30d"})
+    assert [item["knowledge_unit"] for item in left.json] == stale[1:]
 
 
 async def test_flags_come_back_to_reviewers_with_their_detail_and_can_be_cleared(site):
