@@ -52,9 +52,9 @@ async def start_site(tmp_path, http, engine):
     """Start a node in this process: `await start_site("acme", anonymous_read="none")`."""
     sites = []
 
-    async def start(name, **settings):
+    async def start(name, on=engine, **settings):
         home = tmp_path / name
-        sites.append(Site(http, home, **{"name": name} | engine.settle(home) | settings))
+        sites.append(Site(http, home, **{"name": name} | on.settle(home) | settings))
         return await sites[-1].start()
 
     yield start
@@ -72,8 +72,8 @@ def start_server(tmp_path, engine):
     """Start `cqnode serve` in a process of its own, on the home folder `tmp_path / name`."""
     servers = []
 
-    async def start(name, *arguments, **options):
-        engine.settle(tmp_path / name)
+    async def start(name, *arguments, on=engine, **options):
+        on.settle(tmp_path / name)
         servers.append(Server(tmp_path / name, "--name", name, *arguments, **options))
         return await servers[-1].ready()
 

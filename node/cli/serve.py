@@ -11,8 +11,7 @@ import sys
 
 import click
 
-from cqnode.node.accounts.caller import OPERATOR, Role
-from cqnode.node.accounts.users import list_users
+from cqnode.node.accounts.first_start import first_start_link
 from cqnode.node.cli.output import note
 from cqnode.node.cli.running import chosen_home
 from cqnode.node.home import Home
@@ -56,15 +55,25 @@ def serve(**options: object) -> None:
 
 async def _run(home: Home, settings: Settings) -> None:
     stop = asyncio.Event()
-    tell = log.info if settings.log_format == "json" else note
     with contextlib.suppress(NotImplementedError):  # On Windows, Ctrl-C cancels this task instead.
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with Node.open(home, settings) as node, serving(node) as url:
         gc.freeze()
-        tell(f"{node.identity.name} is serving at {url}, from {home.path}")
-        if not any(user["role"] is Role.ADMIN for user in await list_users(node, OPERATOR)):
-            tell("There is no admin yet. Make one with:")
-            tell(f"  cqnode user add NAME --role admin --home {shlex.quote(str(home.path))}")
+        await _announce(node, url)
         await stop.wait()
         log.info("stopping")
+
+
+async def _announce(node: Node, url: str) -> None:
+    """A JSON log is bound for a collector, so it does not get the link, which is a secret."""
+    link = await first_start_link(node, url)
+    command = f"cqnode user add NAME --role admin --home {shlex.quote(str(node.home.path))}"
+    serving_at = f"{node.identity.name} is serving at {url}, from {node.home.path}"
+    if node.settings.log_format == "text":
+        invitation = f"\nThere is no admin yet. Open this link, which works once, to become one:\n  {link}"
+        note(f"{serving_at}{invitation}\nOr run: {command}" if link else serving_at)
+    else:
+        log.info("%s", serving_at)
+        if link:
+            log.warning("There is no admin yet. Make one with: %s", command)

@@ -18,6 +18,10 @@ class History(Table):
     async def add(self, events: Sequence[Event]) -> None:
         await self._db.insert("history", [(self._changes.take(Topic.HISTORY), *event) for event in events])
 
+    async def since(self, time: int) -> list[Event]:
+        sql = "SELECT time, actor, action, subject FROM history WHERE time >= ? ORDER BY seq"
+        return [Event(*row) for row in await self._db.run(sql, time)]
+
     async def before(self, seq: int, limit: int) -> list[tuple[int, Event]]:
         """Newest first, each beside its number in the change sequence."""
         sql = "SELECT seq, time, actor, action, subject FROM history WHERE seq < ? ORDER BY seq DESC LIMIT ?"

@@ -54,3 +54,6 @@ class Peers(RowTable[Peer]):
 class Invites(RowTable[OpenInvite]):
     name = "invites"
     row = OpenInvite
+
+    async def clear(self) -> None:
+        await self._db.run("DELETE FROM invites")

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
 from cqnode.node.store.sequence import Topic
@@ -87,6 +87,12 @@ class Records(Table):
     async def of_organisation(self, org: str, after: int) -> list[Held]:
         """The next page of an organisation's records."""
         return await self._held("org = ? AND seq > ? ORDER BY seq LIMIT ?", org, after, MAX_PAGE_RECORDS)
+
+    async def pages(self) -> AsyncIterator[list[Held]]:
+        after = 0
+        while page := await self._held("seq > ? ORDER BY seq LIMIT ?", after, MAX_PAGE_RECORDS):
+            yield page
+            after = page[-1].seq
 
     async def units_named_by(self, orgs: list[str]) -> list[str]:
         sql = (

@@ -12,6 +12,7 @@ from cqnode.node.store.unit import REVIEWABLE, Unit
 from cqnode.node.store.vectors import Vectors
 from cqnode.node.store.words import Words
 from cqnode.schema.errors import Conflict
+from cqnode.schema.fields import new_unit_id
 from cqnode.schema.lessons import FlagReason, Tier
 from cqnode.sync.records import Flag, Ref
 from cqnode.sync.state import Status
@@ -24,6 +25,7 @@ _COLUMNS = """
 """.split()  # noqa: SIM905
 _SELECT = f"SELECT {', '.join(f'units.{name}' for name in _COLUMNS[:-2])}, body FROM units"
 _INSERT = f"units ({', '.join(_COLUMNS)})"
+_FORGOTTEN_AT_ONCE = 1000
 _OVERWRITE = overwriting(_COLUMNS[2:], key="slot")
 _OVERWRITE_TALLIES = overwriting(_COLUMNS[-4:], key="slot")
 
@@ -95,6 +97,29 @@ class Units(Table):
             "SELECT origin, count(*) FROM units WHERE text_id IS NOT NULL AND tier != 'local' GROUP BY origin"
         )
         return Counter(dict(await self._db.run(sql)))
+
+    async def count_local(self) -> int:
+        [(count,)] = await self._db.run(
+            "SELECT count(*) FROM units WHERE text_id IS NOT NULL AND tier = 'local'"
+        )
+        return int(count)
+
+    async def forget_local(self) -> int:
+        """Leave no trace of the local units, not even their ids. Their slots stay, empty."""
+        count = await self.count_local()
+        while units := await self._where("tier = 'local' LIMIT ?", _FORGOTTEN_AT_ONCE):
+            ids = [unit.id for unit in units]
+            for table, column in (("ballots", "unit_id"), ("outbox", "unit_id"), ("history", "subject")):
+                await self._db.run(f"DELETE FROM {table} WHERE {column} IN ?", ids)
+            await self._db.run("DELETE FROM units WHERE id IN ?", ids)
+            empty = "", Status.ABSENT, Tier.PRIVATE, 0, Tally(0, 0)
+            await self.save(
+                [
+                    Unit(new_unit_id(), *empty, slot=unit.slot, text_id=unit.text_id, stored_body=unit.body)
+                    for unit in units
+                ]
+            )
+        return count
 
     async def save(self, units: Sequence[Unit]) -> None:
         if self._db.is_shared and any(unit.tier is Tier.LOCAL for unit in units):

@@ -22,6 +22,9 @@ class OnSqlite:
     def holds(self, home, text):
         return bool(files_holding(home, text))
 
+    def contents(self, home):
+        return {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
+
 
 class OnPostgres:
     name = "postgres"
@@ -47,3 +50,7 @@ class OnPostgres:
 
     def holds(self, home, text):
         return text in self.cluster.dump(self.url(home)) or bool(files_holding(home, text))
+
+    def contents(self, home):
+        """pg_dump fences its output with a random key, on lines that begin with a backslash."""
+        return [line for line in self.cluster.dump(self.url(home)).splitlines() if not line.startswith("\\")]
