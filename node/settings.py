@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PlainSerializer, SecretStr, ValidationError
 
 from cqnode.discovery.addresses import NodeUrl
+from cqnode.node.agent.policy import McpSettings
 from cqnode.node.search.settings import SearchSettings
 from cqnode.schema.errors import Invalid, explain
 from cqnode.schema.fields import Model, Name
@@ -53,6 +54,7 @@ class Settings(Model):
     log_format: Literal["text", "json"] = "text"
     access_log: bool = False
     search: SearchSettings = Field(default_factory=SearchSettings)
+    mcp: McpSettings = Field(default_factory=McpSettings)
 
 
 def setting_names(model: type[Model] = Settings) -> Iterator[str]:

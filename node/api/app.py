@@ -9,10 +9,14 @@ from yarl import URL
 
 from cqnode.discovery.addresses import API_PATH
 from cqnode.discovery.document import DOCUMENT_PATH, NodeDocument
+from cqnode.node.api.addresses import base_url
 from cqnode.node.api.openapi import openapi_document
 from cqnode.node.api.replies import errors_as_json
 from cqnode.node.api.routes import accounts, federation, knowledge, review
 from cqnode.node.api.routing import MAX_BODY_BYTES, OPEN, Route
+from cqnode.node.console.app import add_console
+from cqnode.node.monitoring.endpoint import METRICS_PATH, metrics_handler
+from cqnode.node.monitoring.traffic import Traffic
 from cqnode.node.node import Node
 
 
@@ -22,18 +26,13 @@ class Health(TypedDict):
 
 async def health(node: Node) -> Health:
     """Say whether the node can read its database."""
-    await node.store.catch_up()
+    await node.store.check()
     return Health(status="ok")
 
 
 async def node_document(node: Node, request: web.Request) -> NodeDocument:
-    try:
-        base = node.settings.public_url or str(request.url.origin())
-        return NodeDocument(
-            version=1, api_base_url=base + API_PATH, api_version="v1", node_name=node.identity.name
-        )
-    except ValueError:
-        raise web.HTTPBadRequest(text="The Host header is not a host name or address") from None
+    api_url = base_url(node, request) + API_PATH
+    return NodeDocument(version=1, api_base_url=api_url, api_version="v1", node_name=node.identity.name)
 
 
 async def openapi(node: Node) -> dict[str, Any]:
@@ -42,8 +41,8 @@ async def openapi(node: Node) -> dict[str, Any]:
 
 
 @cache
-def _described(base_url: str) -> dict[str, Any]:
-    return openapi_document(API_ROUTES, base_url)
+def _described(path: str) -> dict[str, Any]:
+    return openapi_document(API_ROUTES, path)
 
 
 API_ROUTES = [
@@ -65,9 +64,12 @@ def path_prefix(node: Node) -> str:
 
 
 def build_app(node: Node) -> web.Application:
-    app = web.Application(middlewares=[errors_as_json], client_max_size=MAX_BODY_BYTES)
+    traffic = Traffic(node.settings.access_log)
+    app = web.Application(middlewares=[traffic.watch, errors_as_json], client_max_size=MAX_BODY_BYTES)
     for prefix in {"", path_prefix(node)}:  # A proxy may strip the prefix, or pass it on.
         for base, routes in ((API_PATH, API_ROUTES), ("", _ROOT_ROUTES)):
             for route in routes:
                 app.router.add_route(route.method, prefix + base + route.path, route.handler(node))
+        app.router.add_get(prefix + METRICS_PATH, metrics_handler(node, traffic))
+    add_console(app, node, path_prefix(node))
     return app

@@ -27,6 +27,7 @@ def review() -> None:
     help="Default: pending or, with --only, all.",
 )
 @click.option("--only", type=click.Choice(["flagged", "stale", "superseded", "contested"]))
+@click.option("--text", default="", help="Only units that hold these words.")
 @click.option("--domain", help="Only units with this tag.")
 @click.option("--tier", type=click.Choice(["private", "public"]))
 @click.option("--author", help="Only this account's pending units.")
@@ -81,6 +82,8 @@ def _described(dossier: Dossier) -> str:
             ("Flag", f"{flag['reason']} at {flag['timestamp']} {flag.get('detail', '')}")
             for flag in unit["flags"]
         ),
+        *(("Similar", f"{one['id']} {one['insight']['summary']}") for one in dossier["similar"]),
+        *(("Also pending", f"{one['id']} {one['insight']['summary']}") for one in dossier["similar_pending"]),
         *(("Warning", f"{one['kind']} in {one['field']}: {one['excerpt']}") for one in dossier["warnings"]),
     ]
     lines = [unit["id"], *(f"{label}: {' '.join(value.split())}" for label, value in facts if value)]

@@ -29,7 +29,7 @@ def row(work, ours, baseline="", ratio=""):
     print(f"{work:<44}{ours:>24}{baseline:>32}{ratio:>10}", flush=True)
 
 
-def wait_for(check, seconds=1800, pause=0.01):
+def wait_for(check, seconds=900, pause=0.01):
     """How long it took for `check` to hold. A server that is not up yet counts as not holding."""
     began = time.perf_counter()
     while time.perf_counter() - began < seconds:
@@ -112,7 +112,7 @@ class Home(Target):
         done = subprocess.run(
             [COMMAND, *map(str, arguments)], env=self.environment, input=stdin, capture_output=True, text=True
         )
-        if done.returncode and arguments[0] != "import":  # Real lessons include a few that hold a secret.
+        if done.returncode and not done.stdout:  # An import of real lessons refuses a few, and goes on.
             raise RuntimeError(done.stderr)
         return done.stdout
 
@@ -133,7 +133,7 @@ class Home(Target):
         return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1]) / 1024
 
     def is_idle(self):
-        """Whether the server used almost no processor in the last half second: it has caught up on indexing."""
+        """Whether the server used almost no processor in the last half second, so indexing is done."""
 
         def ticks():
             return sum(map(int, Path(f"/proc/{self.pid}/stat").read_text().split()[13:15]))
