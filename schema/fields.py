@@ -52,13 +52,14 @@ def _one_line(text: str) -> str:
     return text
 
 
-def _without_blanks(names: list[str]) -> list[str]:
-    return [name for name in dict.fromkeys(names) if name]
+def _distinct_lines(names: list[str]) -> list[str]:
+    _one_line("".join(names))
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def _lowercased(domains: list[str]) -> list[str]:
     # Lowercasing can lengthen a tag that was at the limit.
-    kept = _without_blanks([domain.lower()[: cq_schema.DOMAIN_MAX_LENGTH].strip() for domain in domains])
+    kept = _distinct_lines([domain.lower()[: cq_schema.DOMAIN_MAX_LENGTH].strip() for domain in domains])
     if not kept:
         raise Invalid("At least one non-empty domain is required")  # cq gives this as a plain `detail`.
     return kept
@@ -99,25 +100,25 @@ NO_NUL = AfterValidator(_without_nul)
 NOT_BLANK = AfterValidator(_not_blank)
 ONE_LINE = AfterValidator(_one_line)
 TRIMMED = StringConstraints(strip_whitespace=True)
-DISTINCT = AfterValidator(_without_blanks)
+DISTINCT = AfterValidator(_distinct_lines)
 
 UnitId = Annotated[str, Field(pattern=r"^ku_[0-9a-f]{32}$")]
 RandomId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Name = Annotated[str, TRIMMED, Field(min_length=1, max_length=64), ONE_LINE]
 
 Domains = Annotated[
-    list[Annotated[str, TRIMMED, Field(max_length=cq_schema.DOMAIN_MAX_LENGTH), ONE_LINE]],
+    list[Annotated[str, TRIMMED, Field(max_length=cq_schema.DOMAIN_MAX_LENGTH)]],
     Field(min_length=1, max_length=cq_schema.DOMAINS_MAX_ITEMS),
     AfterValidator(_lowercased),
 ]
 Languages = Annotated[
-    list[Annotated[str, TRIMMED, Field(max_length=cq_schema.LANGUAGE_MAX_LENGTH), ONE_LINE]],
+    list[Annotated[str, TRIMMED, Field(max_length=cq_schema.LANGUAGE_MAX_LENGTH)]],
     Field(max_length=cq_schema.LANGUAGES_MAX_ITEMS),
     DISTINCT,
     null_as(list),
 ]
 Frameworks = Annotated[
-    list[Annotated[str, TRIMMED, Field(max_length=cq_schema.FRAMEWORK_MAX_LENGTH), ONE_LINE]],
+    list[Annotated[str, TRIMMED, Field(max_length=cq_schema.FRAMEWORK_MAX_LENGTH)]],
     Field(max_length=cq_schema.FRAMEWORKS_MAX_ITEMS),
     DISTINCT,
     null_as(list),

@@ -34,6 +34,9 @@ from cqnode.sync.trust import Trust
 
 MAX_KEYS_PER_ORGANISATION = 2000
 _VERIFYING_THREADS = 2
+_LINES_PER_STEP = 250  # Between steps, the event loop serves other callers.
+
+Known = Callable[[list[str]], Awaitable[set[str]]]  # Which of these digests we hold.
 
 
 class Interest(NamedTuple):
@@ -61,11 +64,20 @@ class Verified(NamedTuple):
     refusals: list[str]
 
 
-async def verify(
-    lines: Iterable[bytes], interest: Interest, known: Callable[[list[str]], Awaitable[set[str]]]
-) -> Verified:
-    """`known` tells which digests we already hold: those records cost no parsing and no verifying."""
-    refusals = []
+async def verify(lines: Sequence[bytes], interest: Interest, known: Known) -> Verified:
+    """Records that we already hold cost no parsing and no verifying."""
+    candidates: list[Signed] = []
+    refusals: list[str] = []
+    for start in range(0, len(lines), _LINES_PER_STEP):
+        candidates += await _read(lines[start : start + _LINES_PER_STEP], interest, known, refusals)
+    genuine = await _genuine(candidates)
+    refusals += ["the signature does not match"] * (len(candidates) - len(genuine))
+    return Verified(genuine, refusals)
+
+
+async def _read(
+    lines: Sequence[bytes], interest: Interest, known: Known, refusals: list[str]
+) -> list[Signed]:
     envelopes = {}
     for line in lines:
         try:
@@ -82,10 +94,7 @@ async def verify(
                 candidates.append(Signed(_asked_for(read_record(envelope.payload), interest), envelope))
             except Invalid as error:
                 refusals.append(str(error))
-
-    genuine = await _genuine(candidates)
-    refusals += ["the signature does not match"] * (len(candidates) - len(genuine))
-    return Verified(genuine, refusals)
+    return candidates
 
 
 def _asked_for(record: Record, interest: Interest) -> Record:

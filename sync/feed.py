@@ -11,7 +11,7 @@ from cqnode.schema.fields import Model
 from cqnode.sync.envelope import Envelope
 
 FEED_PATH = "/federation/feed"
-MAX_PAGE_RECORDS = 500
+MAX_PAGE_RECORDS = 2000
 MAX_PAGE_BYTES = 2 * 1024 * 1024
 MAX_WAIT_SECONDS = 50  # Under the minute after which most proxies give up.
 MAX_ORGANISATIONS = 4000

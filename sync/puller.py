@@ -9,7 +9,14 @@ from cqnode.discovery.addresses import API_PATH
 from cqnode.discovery.transport import Endpoint, Transport
 from cqnode.schema.errors import CqnodeError, RemoteError
 from cqnode.sync.admission import Interest, Verified, verify
-from cqnode.sync.feed import FEED_PATH, MAX_ORGANISATIONS, MAX_WAIT_SECONDS, FeedRequest, Page
+from cqnode.sync.feed import (
+    FEED_PATH,
+    MAX_ORGANISATIONS,
+    MAX_PAGE_RECORDS,
+    MAX_WAIT_SECONDS,
+    FeedRequest,
+    Page,
+)
 from cqnode.sync.hello import Hello, greet
 from cqnode.sync.trust import Trust
 
@@ -68,21 +75,38 @@ async def pull_page(
     wait_seconds: float = 0,
     own_url: str | None = None,
 ) -> tuple[Page, Verified]:
-    cursor, interest = await sink.position()
-    request = FeedRequest(
-        organisations=sorted(interest.wanted)[:MAX_ORGANISATIONS],
-        former=sorted(interest.former)[:MAX_ORGANISATIONS],
-        cursor=cursor,
-        wait_seconds=wait_seconds,
-        url=own_url,
-    )
-    timeout = wait_seconds + PAGE_TIMEOUT_SECONDS
-    reply = await transport.call("POST", api, FEED_PATH, token=token, body=request, timeout_seconds=timeout)
-    page = Page.read(reply.accepted())
-    if page.lines and page.cursor == cursor:
-        raise RemoteError("the feed sends records, and its cursor does not advance")
-    verified = await verify(page.lines, interest, sink.known)
-    await sink.commit(verified, Position(page.cursor, interest))
+    """Pull and commit a page, and any full ones that follow it. Gives the last."""
+
+    async def fetch(position: Position, wait_seconds: float) -> tuple[Page, Verified]:
+        cursor, interest = position
+        request = FeedRequest(
+            organisations=sorted(interest.wanted)[:MAX_ORGANISATIONS],
+            former=sorted(interest.former)[:MAX_ORGANISATIONS],
+            cursor=cursor,
+            wait_seconds=wait_seconds,
+            url=own_url,
+        )
+        limit = wait_seconds + PAGE_TIMEOUT_SECONDS
+        reply = await transport.call("POST", api, FEED_PATH, token=token, body=request, timeout_seconds=limit)
+        page = Page.read(reply.accepted())
+        if page.lines and page.cursor == cursor:
+            raise RemoteError("the feed sends records, and its cursor does not advance")
+        return page, await verify(page.lines, interest, sink.known)
+
+    position = await sink.position()
+    page, verified = await fetch(position, wait_seconds)
+    while len(verified.records) > MAX_PAGE_RECORDS // 4:  # Far behind, so fetch the next while storing this.
+        position = position._replace(cursor=page.cursor)
+        following = asyncio.create_task(fetch(position, 0))
+        try:
+            await sink.commit(verified, position)
+            if await sink.position() != position:  # What it brought has changed what we ask for.
+                return page, verified
+            page, verified = await following
+        finally:
+            following.cancel()
+            await asyncio.gather(following, return_exceptions=True)
+    await sink.commit(verified, position._replace(cursor=page.cursor))
     return page, verified
 
 

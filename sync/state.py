@@ -69,7 +69,7 @@ def derive(
     served = claims[0].record
     approvals = [claim.record for claim in claims if claim.record.org == served.org]
     private = [record for record in approvals if record.audience is Tier.PRIVATE]
-    first = min(private, key=_age) if private else served
+    first = _earliest(private) if private else served
     outside = _tally(served, live, about, trust, Audience.PUBLIC) if served.audience is Tier.PUBLIC else None
     if served.org != trust.us and outside and not any(record.audience is Tier.PRIVATE for record in live):
         return Outcome(claims, {}, outside, outside)
@@ -77,8 +77,11 @@ def derive(
     return Outcome(claims, (private and first.extensions) or {}, inside, outside)
 
 
-def _age(record: UnitRecord) -> tuple[int, str]:
-    return record.time, repr((record.extensions, record.baseline))
+def _earliest(approvals: list[UnitRecord]) -> UnitRecord:
+    """Two offices may each have approved the unit."""
+    if len(approvals) == 1:
+        return approvals[0]
+    return min(approvals, key=lambda record: (record.time, repr((record.extensions, record.baseline))))
 
 
 def _claim(
@@ -102,7 +105,7 @@ def _claim(
     return Claim(record, fingerprint, Status.PENDING if waits else Status.APPROVED, 0)
 
 
-def _precedence(claim: Claim, us: str) -> tuple[bool, int, int, str, bool, int, str, str]:
+def _precedence(claim: Claim, us: str) -> tuple[bool, int, int, str, bool, int, str, list[list[str]]]:
     """Ours, then the one we accepted last. The rest only makes the choice the same on every node."""
     record = claim.record
     return (
@@ -113,7 +116,7 @@ def _precedence(claim: Claim, us: str) -> tuple[bool, int, int, str, bool, int, 
         record.audience is not Tier.PUBLIC,
         record.time,
         claim.fingerprint,
-        repr((record.content.domains, record.content.context)),
+        [record.content.domains, record.content.context.languages, record.content.context.frameworks],
     )
 
 

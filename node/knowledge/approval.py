@@ -7,7 +7,7 @@ from cqnode.node.guardrails.warnings import warnings_for
 from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.store.unit import Unit
 from cqnode.schema.errors import Conflict
-from cqnode.schema.lessons import Content, Tier
+from cqnode.schema.lessons import Tier
 from cqnode.sync.records import Ref, Signed, Supersession, UnitRecord
 from cqnode.sync.state import Status
 
@@ -24,13 +24,12 @@ def mark_decided(
 
 
 def approve(ledger: Ledger, unit: Unit, reviewer: str) -> list[Signed]:
-    text = unit.text()
     approval = ledger.sign(
         UnitRecord,
         Tier.PRIVATE,
         unit=unit.ref,
-        content=Content.model_validate(text),
-        extensions=text["extensions"] or None,
+        content=ledger.content_of(unit),
+        extensions=unit.text()["extensions"] or None,
         baseline=unit.inside.as_baseline(),
     )
     mark_decided(ledger, unit, Status.APPROVED, reviewer)
@@ -59,7 +58,7 @@ def refuse_warnings(text: dict[str, Any]) -> None:
 
 def publication(ledger: Ledger, unit: Unit) -> Signed:
     """The content alone: no extensions, and none of the evidence gathered in private."""
-    record = ledger.sign(UnitRecord, Tier.PUBLIC, unit=unit.ref, content=Content.model_validate(unit.text()))
+    record = ledger.sign(UnitRecord, Tier.PUBLIC, unit=unit.ref, content=ledger.content_of(unit))
     unit.tier = Tier.PUBLIC
     return record
 

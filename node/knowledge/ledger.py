@@ -5,7 +5,7 @@ Invariant: when the transaction commits, each unit's row is what `derive` makes 
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from cqnode.node.guardrails.warnings import needs_review
@@ -45,6 +45,11 @@ def _is_suspect(content: Content) -> bool:
     return needs_review(content.model_dump())
 
 
+def _in_steps(unit_ids: list[str]) -> Iterator[list[str]]:
+    """Between steps, the event loop serves other callers."""
+    return (unit_ids[start : start + _UNITS_PER_STEP] for start in range(0, len(unit_ids), _UNITS_PER_STEP))
+
+
 class Ledger:
     def __init__(self, tables: Tables, home: Home, settings: Settings, identity: Identity) -> None:
         self.tables = tables
@@ -55,6 +60,7 @@ class Ledger:
         self._units: dict[str, Unit | None] = {}
         self._changed: dict[str, Unit] = {}
         self._recounted: dict[str, Unit] = {}
+        self._contents: dict[bytes, Content] = {}
         self._events: list[Event] = []
 
     @property
@@ -76,6 +82,11 @@ class Ledger:
             unit = self._units[stored.id] = self._units.get(stored.id) or stored
             copies[unit.fingerprint].append(unit)
         return copies
+
+    def content_of(self, unit: Unit) -> Content:
+        if unit.body not in self._contents:
+            self._contents[unit.body] = Content.model_validate_json(unit.body)
+        return self._contents[unit.body]
 
     def put(self, unit: Unit) -> None:
         self._units[unit.id] = self._changed[unit.id] = unit
@@ -119,6 +130,10 @@ class Ledger:
         for signed in records:
             if signed.record.unit:
                 fresh[signed.record.unit.id].append(signed)
+        for ids in _in_steps(list(fresh)):
+            await self._add_on_units({unit_id: fresh[unit_id] for unit_id in ids}, via)
+
+    async def _add_on_units(self, fresh: dict[str, list[Signed]], via: str | None) -> None:
         counted = []
         for unit in (await self.units(fresh)).values():
             if count_latest(unit, [signed.record for signed in fresh[unit.id]], self.trust.us, via is None):
@@ -133,8 +148,8 @@ class Ledger:
         await self.reread_identity()
         affected = self.trust.changed_since(before) & (await self.tables.records.counts()).keys()
         ids = await self.tables.records.units_named_by(list(affected)) if affected else []
-        for start in range(0, len(ids), _UNITS_PER_STEP):
-            await self._settle({unit_id: [] for unit_id in ids[start : start + _UNITS_PER_STEP]}, None)
+        for some in _in_steps(ids):
+            await self._settle({unit_id: [] for unit_id in some}, None)
             await self.flush()
 
     async def _settle(self, fresh: dict[str, list[Signed]], via: str | None) -> None:
