@@ -49,6 +49,9 @@ async def invite(node: Node, root: Path | None, **options: Any) -> None:
 async def join(node: Node, text: str, **options: Any) -> None:
     """Pair with the node that made an invite. With - for INVITE, read it from standard input."""
     given = Invite.parse(sys.stdin.read() if text == "-" else text)
+    if given.same_org and sys.stdin.isatty():
+        asked = f"This node will become part of {given.org}, and share private units with it. Go on?"
+        click.confirm(asked, abort=True, err=True)
     joined = await pairing.join(node, OPERATOR, given, Joining.model_validate(options))
     report(joined, f"Paired with {joined['peer']} ({joined['organisation_id']}).\n{joined['sharing']}")
 

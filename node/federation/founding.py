@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from cqnode.node.home import read_key, write_secret
+from cqnode.node.files import write_secret
+from cqnode.node.home import read_key
 from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.node import Node
 from cqnode.schema.errors import Conflict, Invalid

@@ -8,7 +8,8 @@ from typing_extensions import TypedDict
 
 from cqnode.node.accounts.caller import Caller, Role
 from cqnode.node.federation.founding import found, key_record, rename, root_key, take_new_key
-from cqnode.node.home import read_key, write_secret
+from cqnode.node.files import write_secret
+from cqnode.node.home import read_key
 from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.node import Node
 from cqnode.node.store.records import Held

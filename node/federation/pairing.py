@@ -125,12 +125,16 @@ async def join(node: Node, caller: Caller, given: Invite, how: Joining) -> Joine
     caller.require(Role.ADMIN)
     await found(node)
     adopted = given.same_org and given.org != node.identity.trust.us
+    if given.org == node.identity.trust.us and not given.same_org:
+        raise Conflict("That is a partner's invite, made by this organisation. An office needs --same-org")
     if adopted:
         await _require_empty(node.store.read)
 
     endpoint = Endpoint(given.url, given.pin)
     async with Transport(node.settings.allow_plain_http) as transport:
-        hello, _ = await greet(transport, endpoint, given.org)
+        hello, certified = await greet(transport, endpoint, given.org)
+        if (given.org, certified.subject) in node.identity.trust.revoked:
+            raise Conflict(f"{given.url} answered with a key that was revoked, {certified.subject}")
         peer = _peer(given.org, hello, endpoint, None)
         credential, token = mint(Scope.FEED, peer.id)
         proof = node.identity.prove(nonce_for(given.secret), how.url)
@@ -138,7 +142,7 @@ async def join(node: Node, caller: Caller, given: Invite, how: Joining) -> Joine
 
     async def pair(ledger: Ledger) -> None:
         if adopted:
-            await _adopt(ledger, given.org, reply.certificate or "")
+            await _adopt(ledger, given.org, reply.certificate)
         await _store_peer(ledger, peer._replace(token=reply.token), None if how.pull_only else credential)
         ledger.note(caller.name, "paired with", peer.name)
 
@@ -157,11 +161,11 @@ async def _require_empty(tables: Tables) -> None:
         )
 
 
-async def _adopt(ledger: Ledger, org: str, certificate: str) -> None:
+async def _adopt(ledger: Ledger, org: str, certificate: str | None) -> None:
     await _require_empty(ledger.tables)
     facts = ledger.identity.facts
-    record, signed = read_certificate(certificate)
-    if (record.org, record.subject, record.node) != (org, facts.key, facts.node):
+    record, signed = read_certificate(certificate) if certificate else (None, None)
+    if not (record and signed) or (record.org, record.subject, record.node) != (org, facts.key, facts.node):
         raise RemoteError("The inviter did not certify this node's key")
     await ledger.tables.records.clear()
     await ledger.tables.facts.put(facts._replace(organisation=org))

@@ -22,6 +22,7 @@ class PeerReport(Partner):
     url: str | None
     same_org: bool
     we_pull: bool
+    they_pull: bool
     paired_at: str
     last_contact_at: str | None  # When we last pulled from it.
     last_pulled_us_at: str | None
@@ -49,6 +50,7 @@ async def list_peers(node: Node, caller: Caller) -> list[PeerReport]:
             "url": peer.url,
             "same_org": peer.org == trust.us,
             "we_pull": peer.token is not None,
+            "they_pull": peer.id in pulled_at,
             "paired_at": rfc3339(peer.paired_at),
             "last_contact_at": _moment(peer.last_contact_at),
             "last_pulled_us_at": _moment(pulled_at.get(peer.id)),
