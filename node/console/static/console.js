@@ -42,6 +42,7 @@ on("click", (event) => {
     event.preventDefault();
     event.stopPropagation();
   } else if (control.matches("[aria-haspopup=dialog]")) {
+    control.focus(); // Closing the dialog then returns here, even if a key opened it.
     control.nextElementSibling.showModal();
   } else if (control.matches("[data-closes]")) {
     control.closest("dialog").close();
