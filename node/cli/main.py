@@ -1,5 +1,6 @@
 """The root command. A subcommand's module is imported only when it runs, to keep start-up short."""
 
+import gc
 import importlib
 import sys
 from typing import Any
@@ -28,6 +29,7 @@ _CQ_SECTIONS = {
         "sync": "laptop:sync",
         "drain": "laptop:drain",
         "share": "laptop:share",
+        "forget": "laptop:forget",
         "outbox": "outbox:outbox",
         "audit": "mcp:audit",
         "doctor": "doctor:doctor",
@@ -128,6 +130,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # By default, the collector walks a batch of records many times as it is built.
     try:
         cli(prog_name="cqnode")
     except SystemExit as stop:

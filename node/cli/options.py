@@ -18,7 +18,7 @@ def _seconds(text: str) -> float | None:
     return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, written)) or None
 
 
-def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
+def remember(context: click.Context, option: click.Parameter, value: object) -> None:
     if value is not None:
         context.meta[str(option.name)] = value
 
@@ -29,7 +29,7 @@ def _home_beside(context: click.Context, _: click.Parameter, path: str | None) -
 
 
 def _shared(name: str, metavar: str, purpose: str, **more: Any) -> click.Option:
-    more.setdefault("callback", _remember)
+    more.setdefault("callback", remember)
     return click.Option([name], metavar=metavar, help=purpose, expose_value=False, **more)
 
 

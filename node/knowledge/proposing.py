@@ -16,6 +16,7 @@ from cqnode.schema.lessons import Proposal, Tier
 from cqnode.schema.replies import KnowledgeUnit
 from cqnode.schema.times import DAY_MS
 from cqnode.sync.audience import Audience
+from cqnode.sync.outbox import Verdict
 from cqnode.sync.state import Status
 from cqnode.sync.tally import Tally
 
@@ -30,8 +31,11 @@ class _Submission(NamedTuple):
     pending: Index | None  # For counting the author's pending units. The operator has no cap.
 
 
-def retracted_copy() -> Invalid:
-    return Invalid("This lesson was retracted, so it cannot be proposed again as it is. Correct it first")
+class RetractedCopy(Invalid):
+    def __init__(self) -> None:
+        super().__init__(
+            "This lesson was retracted, so it cannot be proposed again as it is. Correct it first"
+        )
 
 
 def new_proposal(
@@ -56,12 +60,34 @@ async def propose(
     node: Node, caller: Caller, proposal: Proposal, unit_id: str | None = None
 ) -> KnowledgeUnit:
     """`unit_id` is the proposer's idempotency key, and becomes the unit's id."""
+    unit = await submit(node, caller, proposal, unit_id)
+    return await present_to_author(node, unit, caller.audience, caller.name)
+
+
+async def submit(node: Node, caller: Caller, proposal: Proposal, unit_id: str | None = None) -> Unit:
     caller.require(Role.MEMBER)
     refuse_secrets(proposal.model_dump())
     index = await node.catalog.index() if caller.scope else None
     submission = _Submission(proposal, proposal.fingerprint(), caller.name, unit_id, index)
-    unit = await node.change_together(_take_all, submission)
-    return await present_to_author(node, unit, caller.audience, caller.name)
+    return await node.change_together(_take_all, submission)
+
+
+def verdict_on(unit: Unit | None, caller: Caller) -> Verdict:
+    """Only its author learns of a unit that is not served."""
+    if unit and unit.tier is not Tier.LOCAL:
+        if unit.tally_for(caller.audience):
+            return Verdict(state="approved")
+        if unit.author == caller.name and unit.status is not Status.ABSENT:
+            return Verdict.model_validate({"state": unit.status.value, "reason": unit.reason or ""})
+    return Verdict(state="unknown")
+
+
+def exact_copies(proposal: Proposal, copies: list[Unit]) -> list[Unit]:
+    """Those of the units with its fingerprint that it would add nothing to."""
+    extensions = proposal.extensions
+    return [
+        unit for unit in copies if unit.body and (not extensions or unit.text()["extensions"] == extensions)
+    ]
 
 
 async def _take_all(ledger: Ledger, submissions: list[_Submission]) -> list[Unit | Exception]:
@@ -89,7 +115,7 @@ def _retried(submission: _Submission, named: dict[str, Unit]) -> Unit | None:
         return None
     is_authors = unit.author == submission.author
     if unit.status is Status.RETRACTED and (is_authors or unit.fingerprint == submission.fingerprint):
-        raise retracted_copy()
+        raise RetractedCopy()
     if is_authors and unit.is_reviewable():
         return unit
     if unit.fingerprint == submission.fingerprint and unit.tally_for(Audience.ORGANISATION):
@@ -98,15 +124,12 @@ def _retried(submission: _Submission, named: dict[str, Unit]) -> Unit | None:
 
 
 def _existing(ledger: Ledger, submission: _Submission, copies: list[Unit]) -> Unit | None:
-    extensions = submission.proposal.extensions
-    exact = [
-        unit for unit in copies if unit.body and (not extensions or unit.text()["extensions"] == extensions)
-    ]
+    exact = exact_copies(submission.proposal, copies)
     for unit in exact:
         if unit.tally_for(Audience.ORGANISATION):
             return unit
     if any(unit.status is Status.RETRACTED for unit in copies):
-        raise retracted_copy()
+        raise RetractedCopy()
     for unit in exact:
         if unit.author == submission.author and (
             unit.status is Status.PENDING or _lately_rejected(ledger, unit)
@@ -130,3 +153,6 @@ def _enter(ledger: Ledger, submission: _Submission, copies: list[Unit], just_add
         unit.status, unit.reason = Status.REJECTED, "The same lesson was rejected recently"
         unit.reviewed_by, unit.reviewed_at = rejected.reviewed_by, rejected.reviewed_at
     return unit
+
+
+retracted_copy = RetractedCopy

@@ -1,19 +1,22 @@
 """What agents call."""
 
-from typing import Annotated
+import asyncio
 
-from pydantic import Field
+from pydantic import ValidationError
 
 from cqnode.node.accounts.caller import Caller
+from cqnode.node.api.replies import status_of
 from cqnode.node.api.routing import KEY, READ, Routes
 from cqnode.node.knowledge import proposing, querying, statistics, voting
+from cqnode.node.knowledge.presentation import present_to_author
 from cqnode.node.knowledge.provenance import Provenance, provenance
 from cqnode.node.node import Node
+from cqnode.schema.errors import CqnodeError, Invalid, explain
 from cqnode.schema.fields import UnitId
 from cqnode.schema.lessons import FlagRequest, Proposal, Query
 from cqnode.schema.replies import KnowledgeUnit, QueryResults, Stats
-
-RetryKey = Annotated[str, Field(pattern=r"^[\x21-\x7e]{1,128}$")]
+from cqnode.sync import outbox
+from cqnode.sync.outbox import Kind, Parcel, Receipt, RetryKey, Verdict
 
 routes = Routes()
 
@@ -64,3 +67,42 @@ async def flag(
 ) -> KnowledgeUnit:
     """Flag a unit as stale, incorrect or a duplicate."""
     return await voting.vote(node, caller, unit_id, body, idempotency_key)
+
+
+@routes.get(outbox.ACCOUNT_PATH, KEY)
+async def key_account(caller: Caller) -> outbox.Account:
+    """Say whose API key this is."""
+    return outbox.Account(name=caller.name)
+
+
+@routes.post(outbox.DELIVERIES_PATH, KEY)
+async def deliver(node: Node, caller: Caller, body: outbox.Delivery) -> outbox.Receipts:
+    """Take many proposals and votes at once. Each has its own outcome."""
+    return outbox.Receipts(
+        receipts=await asyncio.gather(*(_receipt(node, caller, one) for one in body.parcels))
+    )
+
+
+@routes.post(outbox.VERDICTS_PATH, KEY)
+async def verdicts(node: Node, caller: Caller, body: outbox.VerdictRequest) -> outbox.Verdicts:
+    """Say what became of the caller's proposals."""
+    units = {unit.id: unit for unit in await node.store.read.units.with_ids(body.unit_ids)}
+    return outbox.Verdicts(verdicts={id: proposing.verdict_on(units.get(id), caller) for id in body.unit_ids})
+
+
+async def _receipt(node: Node, caller: Caller, parcel: Parcel) -> Receipt:
+    try:
+        if parcel.kind is Kind.PROPOSE:
+            unit = await proposing.submit(node, caller, Proposal.model_validate(parcel.body), parcel.unit_id)
+            shown = await present_to_author(node, unit, caller.audience, caller.name)
+            return Receipt(
+                key=parcel.key, status=201, unit=dict(shown), verdict=proposing.verdict_on(unit, caller)
+            )
+        flagged = FlagRequest.model_validate(parcel.body) if parcel.kind is Kind.FLAG else None
+        shown = await voting.vote(node, caller, parcel.unit_id, flagged, parcel.key)
+        return Receipt(key=parcel.key, status=201, unit=dict(shown))
+    except ValidationError as error:
+        return Receipt(key=parcel.key, status=status_of(Invalid()), detail=explain(error))
+    except CqnodeError as error:
+        verdict = Verdict(state="retracted") if isinstance(error, proposing.RetractedCopy) else None
+        return Receipt(key=parcel.key, status=status_of(error), detail=str(error), verdict=verdict)

@@ -1,0 +1,136 @@
+"""The replica: the organisation's signed records, verified and applied just as another of its nodes would."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from cqnode.node.federation.receiving import Receipt, current_interest, receive
+from cqnode.node.knowledge.ledger import Ledger
+from cqnode.node.knowledge.local import discard
+from cqnode.node.laptop.connection import Target
+from cqnode.node.laptop.replies import adapter
+from cqnode.node.node import Node
+from cqnode.node.store.facts import HomeFacts
+from cqnode.node.store.outbox import Replica
+from cqnode.schema.errors import RemoteError
+from cqnode.schema.lessons import Tier
+from cqnode.sync.admission import Interest, Verified
+from cqnode.sync.puller import Position, pull_page
+
+if TYPE_CHECKING:
+    from cqnode.node.laptop.remote import Remote
+
+_UNITS_PER_STEP = 2000
+
+
+# Hears of each page that was stored, and says whether to go on.
+Listener = Callable[[Receipt], bool]
+
+
+class _Interrupted(Exception):
+    """The listener has had enough, or another process erased the replica or got ahead."""
+
+
+@dataclass
+class _Sink:
+    node: Node
+    remote: "Remote"
+    replica: Replica
+    listener: Listener
+    patience: asyncio.Timeout
+    asked_from: str = ""
+    may_go_on: bool = True
+
+    async def position(self) -> Position:
+        interest, earlier = await current_interest(self.node, inside=True), self.replica.interest
+        resumes = earlier and interest.is_within(adapter(Interest).validate_json(earlier))
+        self.asked_from = self.replica.cursor if resumes else ""
+        return Position(self.asked_from, interest)
+
+    async def known(self, digests: list[str]) -> set[str]:
+        return await self.node.store.read.records.known(digests)
+
+    async def commit(self, verified: Verified, reached: Position) -> None:
+        async def take(ledger: Ledger) -> Receipt:
+            held = await ledger.tables.replicas.held()
+            if held is None or held[:3] != self.replica[:3]:
+                raise _Interrupted
+            interest = adapter(Interest).dump_json(reached.interest).decode()
+            synced_at = ledger.now if reached.cursor == self.asked_from else held.synced_at
+            self.replica = Replica(held.id, reached.cursor, interest, synced_at)
+            await ledger.tables.replicas.put(self.replica)
+            return await receive(ledger, verified, self.remote.target.url)
+
+        self.patience.reschedule(None)  # It is for the node's answers, not for our own work.
+        self.may_go_on = self.listener(await self.node.change(take))
+        if not self.may_go_on and reached.cursor != self.asked_from:
+            raise _Interrupted
+        self.patience.reschedule(asyncio.get_running_loop().time() + self.remote.timeout_seconds)
+
+
+async def pull(node: Node, remote: "Remote", listener: Listener, wait_seconds: float = 0) -> bool:
+    """Says whether it reached the end of the feed. `wait_seconds` is how long to wait for a first record."""
+    while replica := await node.store.read.replicas.held():
+        await node.store.catch_up()
+        sink = _Sink(node, remote, replica, listener, asyncio.timeout(wait_seconds + remote.timeout_seconds))
+        try:
+            async with sink.patience:
+                page, _ = await pull_page(remote.transport, remote.api, remote.target.key, sink, wait_seconds)
+            if not page.lines:
+                return True
+        except TimeoutError:
+            raise RemoteError(f"{remote.target.url} did not answer in time") from None
+        except _Interrupted:
+            if not sink.may_go_on:
+                break
+        wait_seconds = 0
+    return False
+
+
+async def begin(node: Node, url: str, organisation: str) -> bool:
+    """Start a replica if the home is connected to `url`. Says whether it now holds one of theirs."""
+
+    def is_connected() -> bool:
+        saved = Target.saved(node.home)
+        return saved is not None and saved.url == url
+
+    async def change(ledger: Ledger) -> None:
+        if is_connected() and not await ledger.tables.replicas.held():
+            await ledger.tables.facts.put(HomeFacts(organisation=organisation))
+            await ledger.tables.replicas.put(Replica(organisation))
+
+    if not is_connected():
+        return False
+    if not await node.store.read.replicas.held():
+        await node.change(change)
+    held = await node.store.read.replicas.held()
+    if held and held.id != organisation:
+        raise RemoteError(
+            f"{url} now belongs to another organisation: run `cqnode connect {url}` to accept that"
+        )
+    return held is not None
+
+
+async def erase(node: Node) -> bool:
+    """Local units and the outbox stay. Says whether there was a replica."""
+
+    async def change(ledger: Ledger) -> bool:
+        tables, slot = ledger.tables, 0
+        if not await tables.replicas.held():
+            return False
+        while units := await tables.units.after_slot(slot, _UNITS_PER_STEP):
+            slot = units[-1].slot
+            for unit in units:
+                if unit.tier is not Tier.LOCAL and (unit.body or unit.fingerprint):
+                    unit.author = None
+                    discard(ledger, unit)
+            await ledger.flush()
+        await tables.records.clear()
+        await tables.replicas.clear()
+        await tables.facts.put(HomeFacts())
+        return True
+
+    if was_held := await node.change(change):
+        await node.words.catch_up()
+    return was_held
