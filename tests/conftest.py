@@ -49,12 +49,18 @@ async def http():
 
 @pytest.fixture
 async def start_site(tmp_path, http, engine):
-    """Start a node in this process: `await start_site("acme", anonymous_read="none")`."""
+    """Start a node in this process: `await start_site("acme", anonymous_read="none")`.
+
+    `on` chooses its engine. `like` makes it a second server of a node on PostgreSQL.
+    """
     sites = []
 
-    async def start(name, on=engine, **settings):
+    async def start(name, on=engine, like=None, **settings):
         home = tmp_path / name
-        sites.append(Site(http, home, **{"name": name} | on.settle(home) | settings))
+        if like:
+            on.settle(home, on.url(like.home))
+            name = like.settings["name"]
+        sites.append(Site(http, home, like, **{"name": name} | on.settle(home) | settings))
         return await sites[-1].start()
 
     yield start

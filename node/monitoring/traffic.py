@@ -14,8 +14,10 @@ from time import perf_counter
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from cqnode.node.api.proxy import client_address
 from cqnode.node.api.replies import Error, json_response
 from cqnode.node.monitoring.logs import request_id
+from cqnode.node.settings import Settings
 
 REQUEST_ID_HEADER = "X-Request-Id"
 BOUNDS_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0)
@@ -40,10 +42,11 @@ def name_of(route: web.AbstractRoute | None) -> str:
 
 
 class Traffic:
-    def __init__(self, access_log: bool) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.timings: dict[tuple[web.AbstractRoute | None, int], Timings] = defaultdict(Timings)
         self.in_flight = 0
-        self._logged_from_status = 0 if access_log else 400
+        self._logged_from_status = 0 if getattr(settings, "access_log", settings) else 400
+        self._settings = settings
 
     @web.middleware
     async def watch(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -84,6 +87,6 @@ class Traffic:
                 "route": name_of(route),
                 "status": status,
                 "duration_ms": round(seconds * 1000, 1),
-                "address": request.remote,
+                "address": client_address(request, getattr(self._settings, "trust_forwarded_for", False)),
             }
             log.log(logging.WARNING if status >= 500 else logging.INFO, "request", extra={"fields": fields})

@@ -60,6 +60,7 @@ async def test_sigterm_finishes_writes_and_answers_a_long_poll(start_server, eng
     assert "level=error" not in server.log and "Traceback" not in server.log
 
 
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")
 async def test_a_full_disk_refuses_writes_serves_reads_and_recovers(start_server, http, tmp_path):
     """A limit on the size of files stands in for the disk, since it needs no privilege."""
     engine = OnSqlite()

@@ -1,5 +1,6 @@
 """Real nodes, each with its own home folder and port, run inside the test's event loop."""
 
+import socket
 from contextlib import AsyncExitStack
 
 from cqnode.node.accounts.api_keys import KeyRequest, create_key
@@ -18,12 +19,13 @@ from support.http import Api
 class Site:
     """`anonymous`, `agent` (a member's API key) and `admin` (a session) call its API."""
 
-    def __init__(self, session, home, **settings):
+    def __init__(self, session, home, like=None, **settings):
+        """`like` is another server of the same node, whose accounts this one shares."""
         self.home = home
         self.settings = {"port": 0, "mdns": False} | settings
         self._session = session
         self._stack = AsyncExitStack()
-        self._tokens = None
+        self._tokens = like and like._tokens
 
     async def start(self, **settings):
         """Once stopped, it starts again on the same port, unless given another."""
@@ -80,6 +82,11 @@ class Site:
         result = await cqnode(self.home, *arguments, **options)
         await self.node.store.catch_up()
         return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def files_holding(folder, text):

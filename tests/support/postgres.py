@@ -2,13 +2,14 @@
 
 import itertools
 import os
-import pwd
 import shutil
 import signal
 import subprocess
 import tempfile
 import time
 from pathlib import Path
+
+import pytest
 
 from support.waiting import LIMIT_SECONDS
 
@@ -19,7 +20,8 @@ SECRET = "a secret that every server of the node is given"
 def _programs():
     """Debian keeps them off the path."""
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    assert found, "These tests need PostgreSQL's server programs: apt-get install postgresql"
+    if found is None:
+        pytest.skip("needs PostgreSQL's server programs: apt-get install postgresql")
     return Path(found).resolve().parent
 
 
@@ -31,9 +33,8 @@ class Cluster:
         self.folder = Path(tempfile.mkdtemp(prefix="cqnode-pg-"))  # A socket's path must be short.
         self._account = {"cwd": self.folder}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
-            nobody = pwd.getpwnam("nobody")
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
-            self._account |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            shutil.chown(self.folder, "nobody")
+            self._account["user"] = "nobody"
         self._run("initdb", "--no-sync", "--username=cqnode", "--encoding=UTF8", "--locale=C.UTF-8", "data")
         self.start()
 

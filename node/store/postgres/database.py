@@ -55,6 +55,19 @@ async def _keep_session(_: object) -> None:
     """By default a pool resets a connection after each use, at the cost of a round trip and its locks."""
 
 
+async def _first_contact(pool: asyncpg.Pool) -> None:
+    try:
+        with explained("Check database_url, and that the database is running"):
+            encoding = await pool.fetchval("SHOW server_encoding")
+    except (ValueError, IndexError, OverflowError):  # Their messages can quote the password.
+        raise Invalid(
+            "database_url is not of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE. "
+            "Percent-encode any of @ : / ? # % in the password"
+        ) from None
+    if encoding != "UTF8":
+        raise Invalid(f"Cannot use {NAME}: its encoding is {encoding}. Create one with --encoding=UTF8")
+
+
 class Postgres:
     def __init__(self, url: str) -> None:
         self._url = url
@@ -62,26 +75,20 @@ class Postgres:
 
     @contextlib.asynccontextmanager
     async def connect(self, use: Use) -> AsyncIterator[Connection]:
+        pool = await asyncpg.create_pool(
+            self._url,
+            min_size=0,
+            max_size=READERS if use is Use.READING else 1,
+            max_queries=2**62,
+            max_inactive_connection_lifetime=0,
+            init=_lock_others_out if use is Use.SOLE else _announce_use,
+            reset=_keep_session,
+            timeout=_CONNECT_SECONDS,
+            command_timeout=None if use is Use.SOLE else _STATEMENT_SECONDS,
+            server_settings=_SESSION | _SESSION_FOR[use],
+        )
         try:
-            with explained("Check database_url, and that the database is running"):
-                pool = await asyncpg.create_pool(
-                    self._url,
-                    min_size=1,
-                    max_size=READERS if use is Use.READING else 1,
-                    max_queries=2**62,
-                    max_inactive_connection_lifetime=0,
-                    init=_lock_others_out if use is Use.SOLE else _announce_use,
-                    reset=_keep_session,
-                    timeout=_CONNECT_SECONDS,
-                    command_timeout=None if use is Use.SOLE else _STATEMENT_SECONDS,
-                    server_settings=_SESSION | _SESSION_FOR[use],
-                )
-        except (ValueError, IndexError, OverflowError):  # Their messages can quote the password.
-            raise Invalid(
-                "database_url is not of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE. "
-                "Percent-encode any of @ : / ? # % in the password"
-            ) from None
-        try:
+            await _first_contact(pool)
             yield PostgresConnection(pool, self._process)
         finally:
             pool.terminate()
