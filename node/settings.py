@@ -37,6 +37,7 @@ class Settings(Model):
     port: Annotated[int, Field(ge=0, le=65535)] = 3000
     public_url: NodeUrl | None = None
     plain_http: bool = False
+    trust_forwarded_for: bool = False
     tls_certificate: Path | None = None
     tls_key: Path | None = None
     allow_plain_http: bool = False

@@ -64,7 +64,7 @@ def path_prefix(node: Node) -> str:
 
 
 def build_app(node: Node) -> web.Application:
-    traffic = Traffic(node.settings.access_log)
+    traffic = Traffic(node.settings)
     app = web.Application(middlewares=[traffic.watch, errors_as_json], client_max_size=MAX_BODY_BYTES)
     for prefix in {"", path_prefix(node)}:  # A proxy may strip the prefix, or pass it on.
         for base, routes in ((API_PATH, API_ROUTES), ("", _ROOT_ROUTES)):
