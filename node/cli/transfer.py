@@ -1,6 +1,5 @@
 """`import` and `export`."""
 
-import os
 import shlex
 import sys
 from contextlib import nullcontext
@@ -10,6 +9,7 @@ import click
 from pydantic_core import to_json
 
 from cqnode.node.accounts.caller import OPERATOR
+from cqnode.node.accounts.peppers import PEPPER_VARIABLE
 from cqnode.node.cli.output import format_option, note, progress, report, warn
 from cqnode.node.cli.running import accept_warnings_option, on_node
 from cqnode.node.federation import bundles
@@ -22,8 +22,6 @@ from cqnode.node.transfer.receipt import Receipt
 from cqnode.node.transfer.rejects import Rejects, unused_path
 from cqnode.node.transfer.sources import Bundle, Source, open_source
 from cqnode.node.transfer.writing import private_file
-
-PEPPER_VARIABLE = "CQ_API_KEY_PEPPER"
 
 
 @click.command("import")
@@ -101,8 +99,7 @@ async def _import_units(
 async def _import_accounts(node: Node, source: Source, receipt: Receipt) -> None:
     if not source.users and not source.api_keys:
         return
-    pepper = os.fsencode(os.environ.get(PEPPER_VARIABLE, ""))
-    accounts = await import_accounts(node, OPERATOR, source.users, source.api_keys, pepper, receipt.dry_run)
+    accounts = await import_accounts(node, OPERATOR, source.users, source.api_keys, receipt.dry_run)
     for kind, outcomes in (("users", accounts.users), ("api_keys", accounts.api_keys)):
         for outcome in outcomes:
             _tell(receipt, kind, outcome)

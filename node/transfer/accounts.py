@@ -9,7 +9,7 @@ from pydantic_core import from_json, to_json
 
 from cqnode.node.accounts.caller import Caller, Role, Scope
 from cqnode.node.accounts.passwords import BCRYPT_HASH
-from cqnode.node.accounts.peppers import PEPPERED, keep_pepper, kept_peppers
+from cqnode.node.accounts.peppers import PEPPERED, keep_given_pepper, known_peppers
 from cqnode.node.accounts.users import new_user, note
 from cqnode.node.federation.founding import found
 from cqnode.node.node import Node
@@ -68,11 +68,11 @@ class Accounts(NamedTuple):
 
 
 async def import_accounts(
-    node: Node, caller: Caller, users: Sequence[Row], keys: Sequence[Row], pepper: bytes, dry_run: bool
+    node: Node, caller: Caller, users: Sequence[Row], keys: Sequence[Row], dry_run: bool
 ) -> Accounts:
     """Keys go in without their pepper too, and work from the moment that it is given."""
     caller.require(Role.ADMIN)
-    lacks_pepper = bool(keys) and not (pepper or kept_peppers(node.home.keys))
+    lacks_pepper = bool(keys) and not known_peppers(node.home.keys)
     imported_before = await _imported_before(node.store.read)
 
     async def take(tables: Tables) -> Accounts:
@@ -86,8 +86,8 @@ async def import_accounts(
     if dry_run:
         return await take(node.store.read)
     await found(node)
-    if keys and pepper:
-        keep_pepper(pepper, node.home.keys)
+    if keys:
+        keep_given_pepper(node.home.keys)
     return await node.store.write(take)
 
 

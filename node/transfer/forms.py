@@ -45,6 +45,8 @@ def modernised(unit: Document) -> Document:
         _undash(flag, "duplicate_of")
         if isinstance(reason := flag.get("reason"), str):
             flag["reason"] = reason.strip().lower().removeprefix("flag_reason_")
+    if isinstance(evidence := unit.get("evidence"), dict):
+        unit["evidence"] = {name: value for name, value in evidence.items() if value is not None}
     target = unit.get("_target_confidence")
     if isinstance(target, int | float) and 0 <= target <= 1 and "evidence" not in unit:
         unit |= _seeded(target, unit.get("_flag_reason", "stale"))

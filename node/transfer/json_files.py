@@ -12,13 +12,16 @@ from cqnode.schema.errors import Invalid
 MAX_ROW_LENGTH = 1024 * 1024
 
 _TOO_LONG = f"it is longer than {MAX_ROW_LENGTH} characters"
-_BLANK = "\ufeff\x1a \t\n\xa0"  # Files that were joined hold a byte-order mark each.
-_HOLDS_JSON = re.compile(rf"^[{_BLANK.replace(chr(10), '')}]*[{{\[]", re.MULTILINE)
+_BLANK = "\ufeff\x1a\xa0 \t\n"  # Files that were joined hold a byte-order mark each.
+_REMARKS = ("#", "//", "```")  # Lines that people add, or paste with the JSON.
+_FILLER = rf"(?:[{_BLANK},]++|(?:{'|'.join(_REMARKS)}).*+)*+"
 _OPENING = r'\[|\{\s*"data"\s*:\s*\['  # A bare array, or the API's answer to a query.
-_SPANS_LINES = re.compile(rf"[{_BLANK}]*({_OPENING}|\{{[ \t]*\n\s*\")")
+
+_HOLDS_JSON = re.compile(rf"\A{_FILLER}(\Z|[{{\[])|^[ \t]*[{{\[]", re.MULTILINE)
+_SPANS_LINES = re.compile(rf'{_FILLER}({_OPENING}|\{{[ \t]*\n\s*")')
+_BETWEEN = re.compile(_FILLER)
 _ARRAY_START = re.compile(_OPENING)
 _ARRAY_END = re.compile(r"\](\s*\})?")
-_BETWEEN = re.compile(rf"[{_BLANK},]*")
 _DECODER = json.JSONDecoder(strict=False, parse_int=str)  # It only finds where a value ends.
 
 
@@ -55,7 +58,7 @@ def read_rows(file: io.BufferedReader) -> Iterator[Row]:
     text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
     try:
         window = _Window(text)
-        if window.text.strip(_BLANK) and not _HOLDS_JSON.search(window.text):
+        if not _HOLDS_JSON.search(window.text):
             raise Invalid("That is not JSON Lines, a JSON array, a bundle or one of cq's databases")
         yield from _values(window) if _SPANS_LINES.match(window.text) else _lines(window)
     finally:
@@ -72,7 +75,7 @@ def _lines(window: _Window) -> Iterator[Row]:
             while line and not line.endswith("\n"):
                 line = window.take_line()
             yield Row(place, {}, _TOO_LONG)
-        elif text := line.strip(_BLANK).removesuffix(","):
+        elif (text := line.strip(_BLANK).removesuffix(",")) and not text.startswith(_REMARKS):
             yield parse_row(place, text)
 
 
