@@ -45,7 +45,7 @@ class Traffic:
     def __init__(self, settings: Settings) -> None:
         self.timings: dict[tuple[web.AbstractRoute | None, int], Timings] = defaultdict(Timings)
         self.in_flight = 0
-        self._logged_from_status = 0 if getattr(settings, "access_log", settings) else 400
+        self._logged_from_status = 0 if settings.access_log else 400
         self._settings = settings
 
     @web.middleware
@@ -87,6 +87,6 @@ class Traffic:
                 "route": name_of(route),
                 "status": status,
                 "duration_ms": round(seconds * 1000, 1),
-                "address": client_address(request, getattr(self._settings, "trust_forwarded_for", False)),
+                "address": client_address(request, self._settings.trust_forwarded_for),
             }
             log.log(logging.WARNING if status >= 500 else logging.INFO, "request", extra={"fields": fields})

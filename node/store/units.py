@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from cqnode.node.store.listings import Listings
 from cqnode.node.store.sequence import Topic
 from cqnode.node.store.table import Table, overwriting
 from cqnode.node.store.unit import REVIEWABLE, Unit
@@ -112,6 +113,8 @@ class Units(Table):
             for table, column in (("ballots", "unit_id"), ("outbox", "unit_id"), ("history", "subject")):
                 await self._db.run(f"DELETE FROM {table} WHERE {column} IN ?", ids)
             await self._db.run("DELETE FROM units WHERE id IN ?", ids)
+            for rebuilt_when_empty in ("postings", "indexed_texts", "index_snapshots"):
+                await self._db.run(f"DELETE FROM {rebuilt_when_empty}")
             empty = "", Status.ABSENT, Tier.PRIVATE, 0, Tally(0, 0)
             await self.save(
                 [
@@ -145,6 +148,7 @@ class Units(Table):
             await self._db.run(f"UPDATE texts SET {self._db.wiped('body')} WHERE id IN ?", replaced)
             await Words(self._db, self._changes).erase(replaced)
             await Vectors(self._db, self._changes).erase(replaced)
+            await Listings(self._db, self._changes).erase_snapshot()
         await self._db.insert("texts", texts)
         await self._db.insert(_INSERT, [_row(unit) for unit in units], _OVERWRITE)
 
