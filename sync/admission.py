@@ -33,6 +33,7 @@ from cqnode.sync.records import (
 from cqnode.sync.trust import Trust
 
 MAX_KEYS_PER_ORGANISATION = 2000
+UNTRUSTED = "its organisation is not trusted: "
 _VERIFYING_THREADS = 2
 _LINES_PER_STEP = 250  # Between steps, the event loop serves other callers.
 
@@ -101,7 +102,7 @@ def _asked_for(record: Record, interest: Interest) -> Record:
     if record.org not in interest.wanted and not (
         record.org in interest.former and isinstance(record, KeyRecord | Retraction)
     ):
-        raise Invalid(f"its organisation is not trusted: {record.org}")
+        raise Invalid(UNTRUSTED + record.org)
     if record.audience is not Tier.PUBLIC and not (interest.inside and record.org == interest.us):
         raise Invalid("it is private, and came from outside its organisation")
     return record
@@ -125,10 +126,11 @@ class Gate:
     def __init__(self, counts: Counter[str], cap: int) -> None:
         self._counts = counts
         self._cap = cap
+        self._revoking: set[tuple[str, str]] = set()
         self.refusals: list[str] = []
 
     def keys(self, offered: Iterable[Signed], trust: Trust) -> list[Signed]:
-        keys = Counter(org for org, _ in [*trust.certificates, *trust.revoked])
+        keys = trust.key_records.copy()
         revocable = trust.certificates.keys() - trust.revoked
         admitted = []
         for signed in offered:
@@ -136,14 +138,16 @@ class Gate:
                 key = record.org, record.subject
                 exempt = record.org == trust.us or (record.revoked and key in revocable)
                 if not exempt and keys[record.org] >= MAX_KEYS_PER_ORGANISATION:
-                    self.refusals.append(f"{record.org} has more than {MAX_KEYS_PER_ORGANISATION} keys")
+                    self.refusals.append(f"{record.org} has over {MAX_KEYS_PER_ORGANISATION} key records")
                 elif self._has_room(record, exempt):
                     keys[record.org] += 1
                     (revocable.discard if record.revoked else revocable.add)(key)
+                    self._revoking |= {key} if record.revoked else set()
                     admitted.append(signed)
         return admitted
 
     def others(self, offered: Iterable[Signed], trust: Trust, held: Container[Ref]) -> list[Signed]:
+        """`trust` has the certificates that `keys` admitted. It need not have the revocations yet."""
         admitted = []
         added = set()
         for signed in offered:
@@ -151,9 +155,11 @@ class Gate:
             if isinstance(record, KeyRecord):
                 continue
             withdraws = isinstance(record, Retraction) and (record.unit in held or record.unit in added)
-            if not trust.vouches_for(record):
-                state = "was revoked" if (record.org, record.key) in trust.revoked else "is not certified"
-                self.refusals.append(f"its key {state}: {record.key}")
+            key = record.org, record.key
+            if key in trust.revoked or key in self._revoking:
+                self.refusals.append(f"its key was revoked: {record.key}")
+            elif not trust.vouches_for(record):
+                self.refusals.append(f"its key is not certified: {record.key}")
             elif self._has_room(record, exempt=record.org == trust.us or withdraws):
                 admitted.append(signed)
                 if record.kind == "unit":

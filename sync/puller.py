@@ -5,7 +5,7 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from cqnode.discovery.addresses import API_PATH
+from cqnode.discovery.addresses import API_PATH, is_loopback
 from cqnode.discovery.transport import Endpoint, Transport
 from cqnode.schema.errors import CqnodeError, RemoteError
 from cqnode.sync.admission import Interest, Verified, verify
@@ -23,6 +23,7 @@ from cqnode.sync.trust import Trust
 FIRST_RETRY_SECONDS = 0.5
 LAST_RETRY_SECONDS = 60
 PAGE_TIMEOUT_SECONDS = 30
+MAX_HINTS = 8
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +59,8 @@ class Watcher(Protocol):
     def own_url(self) -> str | None: ...
 
     async def source(self) -> Source: ...
+
+    async def records_held(self) -> int: ...
 
     async def hints(self) -> Sequence[str]:
         """Other addresses at which the source may be. Anyone can suggest one."""
@@ -135,12 +138,18 @@ class Puller:
         source = await self._watcher.source()
         api = await self._locate(source)
         clock = asyncio.get_running_loop().time
+        repeats = 0
         while True:
             began = clock()
             page, verified = await pull_page(
                 self._transport, api, source.token, self._sink, MAX_WAIT_SECONDS, self._watcher.own_url()
             )
-            self._retry_seconds = FIRST_RETRY_SECONDS
+            if verified.records or not page.lines:
+                self._retry_seconds = FIRST_RETRY_SECONDS
+            # A sound feed offers each record once, and once more if it is restored meanwhile.
+            repeats += len(page.lines) - len(verified.records) - len(verified.refusals)
+            if repeats > MAX_PAGE_RECORDS and repeats > 2 * await self._watcher.records_held():
+                raise RemoteError("the feed repeats itself without end")
             if not page.lines or len(verified.refusals) == len(page.lines):
                 await asyncio.sleep(began + FIRST_RETRY_SECONDS - clock())  # A faulty feed must not spin us.
 
@@ -152,7 +161,7 @@ class Puller:
                 return await self._connect(source, source.endpoint.url)
             except RemoteError as error:
                 failures.append(str(error))
-        for url in await self._watcher.hints():
+        for url in (await self._watcher.hints())[:MAX_HINTS]:
             try:
                 return await self._connect(source, url)
             except RemoteError as error:
@@ -172,10 +181,10 @@ class Puller:
             endpoint = Endpoint(url, hello.pin)
         elif source.endpoint and url == source.endpoint.url and not source.endpoint.pin:
             endpoint = source.endpoint
-        elif hello.url:
+        elif hello.url and (is_loopback(url) or not is_loopback(hello.url)):  # Or that would be this machine.
             endpoint = Endpoint(hello.url, hello.pin)
         else:
-            raise RemoteError(f"{url} did not say where it serves")
+            raise RemoteError(f"{url} did not say where it serves. Its admin should set public_url")
         api = endpoint._replace(url=endpoint.url + API_PATH)
         await pull_page(self._transport, api, source.token, self._sink, own_url=self._watcher.own_url())
         await self._watcher.reached(endpoint, hello)

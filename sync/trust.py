@@ -1,5 +1,6 @@
 """Whose signatures count: a pure function of the key records and our rulings on organisations."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from cqnode.schema.lessons import Tier
@@ -12,16 +13,18 @@ class Trust:
         self.us = us
         self.certificates: dict[tuple[str, str], KeyRecord] = {}
         self.revoked: set[tuple[str, str]] = set()
+        self.key_records: Counter[str] = Counter()
         self.names: dict[str, str] = {}
         self.rulings: dict[str, Ruling] = {}
 
         keys = (record for record in records if isinstance(record, KeyRecord))
         for key in sorted(keys, key=lambda key: (key.time, key.name, key.node)):
-            self.names[key.org] = key.name
+            self.key_records[key.org] += 1
             if key.revoked:
                 self.revoked.add((key.org, key.subject))
             else:
                 self.certificates[key.org, key.subject] = key
+                self.names[key.org] = key.name
 
         rulings = (record for record in records if isinstance(record, Ruling) and self.vouches_for(record))
         for ruling in sorted(rulings, key=lambda ruling: ruling.precedence):

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from cqnode.discovery.addresses import is_loopback
 from cqnode.discovery.transport import Endpoint, Transport
 from cqnode.node.doctor.findings import Finding, fault, ok, warning
 from cqnode.node.node import Node
@@ -64,7 +65,8 @@ async def _probe(transport: Transport, peer: Peer, check: str) -> list[Finding]:
     try:
         hello, _ = await greet(transport, Endpoint(peer.url, unverified=True), peer.org)
     except RemoteError as error:
-        return [fault(check, str(error), unreachable)]
+        elsewhere = "If it is on another machine, it must serve with --host or --public-url. "
+        return [fault(check, str(error), elsewhere * is_loopback(peer.url) + unreachable)]
 
     if hello.node != peer.node:
         findings = [fault(check, f"Another node of its organisation answers at {peer.url}", _PAIR_AGAIN)]

@@ -19,14 +19,13 @@ from cqnode.node.federation.receiving import current_interest, receive
 from cqnode.node.node import Node
 from cqnode.schema.errors import Invalid, explain
 from cqnode.schema.fields import Model
-from cqnode.sync.admission import verify
+from cqnode.sync.admission import UNTRUSTED, verify
 from cqnode.sync.audience import Audience
 from cqnode.sync.envelope import MAX_ENVELOPE_BYTES
 from cqnode.sync.feed import MAX_PAGE_BYTES, MAX_PAGE_RECORDS
 from cqnode.sync.keys import KeyId
 from cqnode.sync.records import KeyRecord
 
-UNTRUSTED = "its organisation is not trusted: "
 _HEADING = re.compile(rb'\s*\{\s*"cqnode_bundle"')
 _CLOSING = re.compile(rb'\s*\{\s*"records"\s*:\s*(\d{1,15})\s*\}\s*')
 _MAX_CAUSES = 100

@@ -94,13 +94,14 @@ async def rotate(node: Node, caller: Caller, root_path: Path | None) -> str:
     caller.require(Role.ADMIN)
     await found(node)
 
-    async def replace(ledger: Ledger) -> str:
-        old = ledger.identity.facts.key
+    async def replace(ledger: Ledger) -> list[str]:
+        facts, trust = ledger.identity.facts, ledger.trust
         await take_new_key(ledger, root_key(ledger, root_path))
-        ledger.note(caller.name, "rotated the key", old)
-        return old
+        ledger.note(caller.name, "rotated the key", facts.key)
+        return trust.keys_of(trust.us, facts.node)
 
-    node.home.node_key(await node.change(replace)).unlink(missing_ok=True)
+    for earlier in await node.change(replace):  # Not only the last: a crash may have spared one.
+        node.home.node_key(earlier).unlink(missing_ok=True)
     return node.identity.facts.key
 
 

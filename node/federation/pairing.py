@@ -4,12 +4,11 @@ from pathlib import Path
 
 from typing_extensions import TypedDict
 
-from cqnode.discovery.addresses import NodeUrl
+from cqnode.discovery.addresses import NodeUrl, is_loopback
 from cqnode.discovery.transport import Endpoint, Transport
 from cqnode.node.accounts.caller import Caller, Role, Scope
 from cqnode.node.accounts.credentials import hash_secret, mint
 from cqnode.node.federation.founding import found, key_record, root_key
-from cqnode.node.federation.peers import usable_from_here
 from cqnode.node.federation.rulings import Stance, rule_on
 from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.node import Node
@@ -109,9 +108,7 @@ async def accept(node: Node, request: PairRequest) -> PairReply:
             certificate = signed.envelope.to_json().decode()
 
         org = facts.organisation if opened.same_org else hello.org
-        peer = _peer(
-            org, hello, Endpoint(usable_from_here(facts.url, hello.url) or "", hello.pin), request.token
-        )
+        peer = _peer(org, hello, Endpoint(hello.url or "", hello.pin), request.token)
         credential, token = mint(Scope.FEED, peer.id)
         await _store_peer(ledger, peer, credential)
         await ledger.tables.invites.delete(opened.id)
@@ -150,6 +147,8 @@ async def join(node: Node, caller: Caller, given: Invite, how: Joining) -> Joine
     if adopted:
         node.home.root_key.unlink(missing_ok=True)  # It was the root of an organisation that is no more.
     words = sharing(given.same_org, hello.name, not how.pull_only)
+    if not how.pull_only and is_loopback(how.url or node.identity.facts.url) and not is_loopback(given.url):
+        words += " This node serves on loopback, so another machine cannot pull from it: serve with --host."
     return Joined(peer=hello.name, organisation_id=given.org, sharing=words)
 
 

@@ -3,7 +3,6 @@
 import contextlib
 from pathlib import Path
 
-from cqnode.discovery.addresses import is_loopback
 from cqnode.node.accounts.caller import Caller, Role, Scope
 from cqnode.node.federation.keyring import revoke
 from cqnode.node.federation.rulings import Partner, Stance, partner, rule_on
@@ -39,7 +38,7 @@ def _moment(time: int | None) -> str | None:
 async def list_peers(node: Node, caller: Caller) -> list[PeerReport]:
     caller.require(Role.ADMIN)
     tables, trust = node.store.read, node.identity.trust
-    units = await tables.units.by_origin()
+    units = await node.catalog.count_by_origin()
     tokens = await tables.credentials.in_scope(Scope.FEED)
     pulled_at = {token.owner: token.last_used_at for token in tokens if token.revoked_at is None}
     return [
@@ -63,15 +62,9 @@ async def list_peers(node: Node, caller: Caller) -> list[PeerReport]:
     ]
 
 
-def usable_from_here(own_url: str, url: str | None) -> str | None:
-    """Another machine's loopback address would lead to this machine."""
-    return None if url and is_loopback(url) and not is_loopback(own_url) else url
-
-
-async def note_pull(node: Node, peer_id: str, url: str | None) -> None:
+async def note_pull(node: Node, peer_id: str, hint: str | None) -> None:
     """A peer has begun to pull. If we had lost it, try again at once, and where it says it is."""
     peer = await node.store.read.peers.get(peer_id)
-    hint = usable_from_here(node.identity.facts.url, url)
 
     async def note(tables: Tables) -> None:
         await tables.peers.update(peer_id, hint=hint)

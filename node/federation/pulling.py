@@ -16,8 +16,9 @@ from cqnode.node.store.sequence import Topic
 from cqnode.schema.errors import NotFound, Unavailable
 from cqnode.schema.times import now_ms
 from cqnode.sync.admission import Interest, Verified
+from cqnode.sync.feed import MAX_PAGE_RECORDS
 from cqnode.sync.hello import Hello
-from cqnode.sync.puller import Position, Puller, Source
+from cqnode.sync.puller import FIRST_RETRY_SECONDS, Position, Puller, Source
 from cqnode.sync.trust import Trust
 
 _RESTART_PAUSE_SECONDS = 0.05
@@ -53,10 +54,10 @@ class PeerLink:
         return await self._node.store.read.records.known(digests)
 
     async def commit(self, verified: Verified, reached: Position) -> None:
-        async def take(ledger: Ledger) -> None:
+        async def take(ledger: Ledger) -> int:
             peer = await ledger.tables.peers.get(self._peer.id)
             if peer is None:
-                return
+                raise NotFound("it is no longer a peer")
             admitted, refusals = await receive(ledger, verified, peer.name)
             if refusals:
                 log.warning("refused %d record(s) from %r: %r", len(refusals), peer.name, refusals[-1])
@@ -71,8 +72,13 @@ class PeerLink:
                     last_error=None,
                 )
             )
+            return admitted
 
-        await self._node.change(take)
+        if not await self._node.change(take):  # Verifying records that we never keep must not fill our time.
+            await asyncio.sleep(FIRST_RETRY_SECONDS * len(verified.records) / MAX_PAGE_RECORDS)
+
+    async def records_held(self) -> int:
+        return (await self._node.store.read.records.counts()).total()
 
     def trust(self) -> Trust:
         return self._node.identity.trust

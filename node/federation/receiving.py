@@ -6,7 +6,7 @@ from typing import NamedTuple
 from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.node import Node
 from cqnode.sync.admission import Gate, Interest, Verified
-from cqnode.sync.records import Retraction, Signed, UnitRecord, digest_of
+from cqnode.sync.records import KeyRecord, Retraction, Signed, UnitRecord, digest_of
 
 
 class Receipt(NamedTuple):
@@ -31,15 +31,21 @@ async def receive(ledger: Ledger, verified: Verified, via: str) -> Receipt:
     offered = await _new(ledger, verified.records)
     gate = Gate(await ledger.tables.records.counts(), ledger.settings.max_records_per_partner)
     keys = gate.keys(offered, ledger.trust)
-    await ledger.add(keys, via)
+    revocations = list(filter(_revokes, keys))
+    stored = await ledger.add([signed for signed in keys if not _revokes(signed)], via)
 
     withdrawn = [record.unit.id for record, _ in offered if isinstance(record, Retraction)]
     held = await ledger.tables.records.on_units(withdrawn)
     others = gate.others(
         offered, ledger.trust, {one.record.unit for one in held if isinstance(one.record, UnitRecord)}
     )
-    await ledger.add(others, via)
-    return Receipt(len(keys) + len(others), verified.refusals + gate.refusals)
+    # Together, so that a unit which was signed again is not without a record in between.
+    stored += await ledger.add(revocations + others, via)
+    return Receipt(stored, verified.refusals + gate.refusals)
+
+
+def _revokes(signed: Signed) -> bool:
+    return isinstance(signed.record, KeyRecord) and signed.record.revoked
 
 
 async def _new(ledger: Ledger, records: Sequence[Signed]) -> list[Signed]:

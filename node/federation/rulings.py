@@ -48,7 +48,7 @@ def partner(trust: Trust, org: str, units: int) -> Partner:
 async def list_partners(node: Node, caller: Caller) -> list[Partner]:
     """Every organisation that we have ruled on, whether we reach it ourselves or through a relay."""
     caller.require(Role.ADMIN)
-    units, trust = await node.store.read.units.by_origin(), node.identity.trust
+    units, trust = await node.catalog.count_by_origin(), node.identity.trust
     return [partner(trust, org, units[org]) for org in trust.rulings]
 
 
@@ -75,7 +75,7 @@ async def set_trust(node: Node, caller: Caller, reference: str, stance: Stance) 
         return org
 
     org = await node.change(rule)
-    return partner(node.identity.trust, org, (await node.store.read.units.by_origin())[org])
+    return partner(node.identity.trust, org, (await node.catalog.count_by_origin())[org])
 
 
 async def _organisation(ledger: Ledger, reference: str) -> str:

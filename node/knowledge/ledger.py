@@ -31,6 +31,7 @@ from cqnode.sync.records import (
     UnitRecord,
     Verdict,
 )
+from cqnode.sync.retention import spent
 from cqnode.sync.state import MAX_CYCLE_LENGTH, Status, derive, retracted
 from cqnode.sync.trust import Trust
 
@@ -62,6 +63,7 @@ class Ledger:
         self._recounted: dict[str, Unit] = {}
         self._contents: dict[bytes, Content] = {}
         self._events: list[Event] = []
+        self._dropped = 0
 
     @property
     def trust(self) -> Trust:
@@ -119,12 +121,16 @@ class Ledger:
         self.tables.changes.take(Topic.TRUST)
         self.identity = await Identity.read(self.home, self.tables)
 
-    async def add(self, records: Sequence[Signed], via: str | None = None) -> None:
-        """Store records that are known to be genuine and new, and bring the units up to date."""
+    async def add(self, records: Sequence[Signed], via: str | None = None) -> int:
+        """Store records that are known to be genuine and new, and bring the units up to date.
+
+        Gives how many were kept: one that is already spent is not.
+        """
+        before, dropped = self.trust, self._dropped
         if general := [signed for signed in records if signed.record.unit is None]:
             await self.tables.records.add(general, via, self.now)
             if any(isinstance(signed.record, KeyRecord | Ruling) for signed in general):
-                await self._apply_trust()
+                await self.reread_identity()
 
         fresh: dict[str, list[Signed]] = defaultdict(list)
         for signed in records:
@@ -132,6 +138,9 @@ class Ledger:
                 fresh[signed.record.unit.id].append(signed)
         for ids in _in_steps(list(fresh)):
             await self._add_on_units({unit_id: fresh[unit_id] for unit_id in ids}, via)
+        if self.trust is not before:
+            await self._derive_again(self.trust.changed_since(before))
+        return len(records) - (self._dropped - dropped)
 
     async def _add_on_units(self, fresh: dict[str, list[Signed]], via: str | None) -> None:
         counted = []
@@ -143,10 +152,8 @@ class Ledger:
         if fresh:
             await self._settle(fresh, via)
 
-    async def _apply_trust(self) -> None:
-        before = self.trust
-        await self.reread_identity()
-        affected = self.trust.changed_since(before) & (await self.tables.records.counts()).keys()
+    async def _derive_again(self, orgs: set[str]) -> None:
+        affected = orgs & (await self.tables.records.counts()).keys()
         ids = await self.tables.records.units_named_by(list(affected)) if affected else []
         for some in _in_steps(ids):
             await self._settle({unit_id: [] for unit_id in some}, None)
@@ -188,7 +195,7 @@ class Ledger:
             await self.add(answers)
 
     async def _store(self, fresh: dict[str, list[Signed]], via: str | None) -> tuple[_Records, list[Signed]]:
-        """Store and erase as retractions demand. Gives the records left on each id, and those we owe."""
+        """Store what is new and erase what is spent. Gives the records left on each id, and those we owe."""
         held = defaultdict(list)
         for one in await self.tables.records.on_units(list(fresh)):
             if one.record.unit:
@@ -197,25 +204,25 @@ class Ledger:
         about: _Records = {}
         stored: list[Signed] = []
         erased: list[Held] = []
+        withdrawn = set()
         answers = []
         for unit_id, arrivals in fresh.items():
             records = [one.record for one in held[unit_id]] + [signed.record for signed in arrivals]
-            if withdrawn := retracted(records, self.trust):
+            if dead := {id(record) for record in spent(records, self.trust)}:
                 answers += self._public_retraction(unit_id, records)
-                dead = {id(r) for r in records if r.unit in withdrawn and not isinstance(r, Retraction)}
+                refs = retracted(records, self.trust)
+                withdrawn |= {unit_id for r in records if r.org == self.trust.us and r.unit in refs}
                 erased += [one for one in held[unit_id] if id(one.record) in dead]
                 arrivals = [signed for signed in arrivals if id(signed.record) not in dead]
                 records = [record for record in records if id(record) not in dead]
             about[unit_id] = records
             stored += arrivals
+        self._dropped += sum(map(len, fresh.values())) - len(stored)
         await self.tables.records.add(stored, via, self.now)
         if erased:
             await self.tables.records.erase([one.seq for one in erased])
-            # A flag's detail may quote the unit. It goes with our own records on that unit.
-            ours = {
-                one.record.unit.id for one in erased if one.record.unit and one.record.org == self.trust.us
-            }
-            await self.tables.ballots.erase_details(list(ours))
+        if withdrawn:  # A flag's detail may quote the unit. It goes with our own records on that unit.
+            await self.tables.ballots.erase_details(list(withdrawn))
         return about, answers
 
     def _public_retraction(self, unit_id: str, records: list[Record]) -> list[Signed]:

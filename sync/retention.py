@@ -1,0 +1,32 @@
+"""Which records on one unit id a node lets go of. The choice does not depend on their order of arrival."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from cqnode.sync.records import Record, Retraction
+from cqnode.sync.state import retracted
+from cqnode.sync.trust import Trust
+
+# Every record on an id is read whenever another arrives, so a partner must not pile them up.
+MAX_RECORDS_PER_UNIT = 1000
+_KEPT_FIRST = {"retraction": 3, "unit": 2, "supersession": 1}
+
+
+def spent(records: Sequence[Record], trust: Trust) -> list[Record]:
+    """Those on a retracted unit, those signed by a revoked key, and a partner's oldest beyond the limit."""
+    withdrawn = retracted(records, trust)
+    gone = []
+    theirs = defaultdict(list)
+    for record in records:
+        is_withdrawn = record.unit in withdrawn and not isinstance(record, Retraction)
+        if is_withdrawn or (record.org, record.key) in trust.revoked:
+            gone.append(record)
+        elif record.org != trust.us:
+            theirs[record.org].append(record)
+    for pile in theirs.values():
+        if len(pile) > MAX_RECORDS_PER_UNIT:
+            pile.sort(
+                key=lambda record: (_KEPT_FIRST.get(record.kind, 0), record.time, record.model_dump_json())
+            )
+            gone += pile[:-MAX_RECORDS_PER_UNIT]
+    return gone
