@@ -1,5 +1,6 @@
 """Folding and aliases: the spellings of a tag, language, framework or pattern that count as one."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 from functools import lru_cache
@@ -86,6 +87,7 @@ class Aliases:
         for pair in table.items():
             group = tuple(sorted({one for name in pair for one in self.groups.get(name, [name])}))
             self.groups |= dict.fromkeys(group, group)
+        self.digest = hashlib.sha256(repr(sorted(table.items())).encode()).hexdigest()[:32]
 
     def names(self, tag: str) -> tuple[str, ...]:
         """All the folded names of what `tag` names."""

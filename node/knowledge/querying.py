@@ -7,6 +7,7 @@ from cqnode.node.knowledge.presentation import present, references, stale_at, un
 from cqnode.node.node import Node
 from cqnode.node.search.filling import fill
 from cqnode.node.search.fusing import rank_by_text
+from cqnode.node.search.index import Index
 from cqnode.node.search.ranking import rank_by_tags
 from cqnode.schema.lessons import Query
 from cqnode.schema.replies import KnowledgeUnit
@@ -16,23 +17,23 @@ from cqnode.sync.audience import Audience
 
 async def query(node: Node, caller: Caller, asked: Query) -> list[bytes]:
     """The best units, each already in JSON."""
-    audience, now = caller.audience, now_ms()
-    slots = await _rank(node, asked, audience)
-    bodies = node.catalog.cached_bodies(slots, audience, now)
+    index = await node.catalog.index()
+    slots = await _rank(node, index, asked, caller.audience)
+    audience, cache, seqs, now = caller.audience, node.catalog.bodies, index.contents.seqs, now_ms()
+    bodies = {slot: cache.get(slot, audience, seqs[slot], now) for slot in slots}
     if missing := [slot for slot, body in bodies.items() if body is None]:
         bodies |= await _read_bodies(node, missing, audience, now)
     return [body for body in bodies.values() if body]
 
 
-async def _rank(node: Node, asked: Query, audience: Audience) -> list[int]:
-    catalog = node.catalog
+async def _rank(node: Node, index: Index, asked: Query, audience: Audience) -> list[int]:
     if asked.text:
-        edition = await node.words.catch_up(catalog.newest_served_text)
-        return await rank_by_text(catalog, edition, node.meanings, asked, audience)
-    slots = rank_by_tags(await catalog.index_for(asked.domains), asked, audience)
+        edition = await node.words.catch_up(index.contents.newest_served_text)
+        return await rank_by_text(index, edition, node.meanings, asked, audience)
+    slots = rank_by_tags(index, asked, audience)
     if asked.domains and len(slots) < asked.limit:
-        edition = await node.words.catch_up_briefly(catalog.newest_served_text)
-        return await fill(catalog, edition, asked, audience, slots)
+        edition = await node.words.catch_up_briefly(index.contents.newest_served_text)
+        return await fill(index, edition, asked, audience, slots)
     return slots
 
 

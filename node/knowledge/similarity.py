@@ -41,21 +41,22 @@ def closest(text: Mapping[str, Any], units: Iterable[KnowledgeUnit]) -> list[Kno
 async def _candidates(
     node: Node, edition: Edition, text: Mapping[str, Any], among: BitMap, excluding: str | None
 ) -> list[Unit]:
-    slots = list((await score(edition, term_levels(text), among)).best(_CANDIDATES))[:_CANDIDATES]
+    slots = list((await score(edition, term_levels(text), among.copy())).best(_CANDIDATES))[:_CANDIDATES]
     return [unit for unit in await node.store.read.units.in_slots(slots) if unit.id != excluding]
 
 
 async def approved_like(
     node: Node, audience: Audience, text: Mapping[str, Any], excluding: str | None
 ) -> list[KnowledgeUnit]:
-    edition = await node.words.catch_up(node.catalog.newest_served_text)
-    units = await _candidates(node, edition, text, await node.catalog.having("ranked", audience), excluding)
+    index = await node.catalog.index()
+    edition = await node.words.catch_up(index.contents.newest_served_text)
+    units = await _candidates(node, edition, text, index.having("ranked", audience), excluding)
     return closest(text, await present(node, units, audience))
 
 
 async def pending_like(node: Node, text: Mapping[str, Any], excluding: str) -> list[KnowledgeUnit]:
     """For reviewers alone."""
-    waiting = await node.catalog.having("status", Status.PENDING)
+    waiting = (await node.catalog.index()).having("status", Status.PENDING)
     units = await _candidates(node, await node.words.catch_up(), text, waiting, excluding)
     still_held = [unit for unit in units if unit.is_reviewable()]
     return closest(text, await present_whole(node, still_held, Audience.ORGANISATION))

@@ -4,7 +4,7 @@ from heapq import nlargest
 
 from pyroaring import BitMap
 
-from cqnode.node.search.catalog import Catalog
+from cqnode.node.search.index import Index
 from cqnode.node.search.meanings import Meanings
 from cqnode.node.search.postings import Edition
 from cqnode.node.search.ranking import context_matches
@@ -33,16 +33,15 @@ def _fused(by_words: dict[int, float], scores: Scores, cosines: dict[int, float]
 
 
 async def rank_by_text(
-    catalog: Catalog, edition: Edition, meanings: Meanings, query: Query, audience: Audience
+    index: Index, edition: Edition, meanings: Meanings, query: Query, audience: Audience
 ) -> list[int]:
-    among = await catalog.having("ranked", audience)
-    scores = await score(edition, query_weights(catalog.aliases, query), among)
+    among = index.having("ranked", audience).copy()
+    scores = await score(edition, query_weights(index.aliases, query), among)
     fits = scores.best(CANDIDATES)
     if cosines := await meanings.cosines(query, among, CANDIDATES, BitMap(fits)):
         fits = _fused(fits, scores, cosines)
 
     candidates = BitMap(fits)
-    index = await catalog.index_of(candidates)
     context = context_matches(index, query)
     ranks = {
         slot: (

@@ -1,7 +1,6 @@
 """A Roaring bitmap of unit slots for every term, where a term is `field:value`."""
 
 import sys
-from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -9,31 +8,36 @@ from heapq import nlargest
 
 from pyroaring import BitMap
 
+from cqnode.node.search.snapshot import Contents
 from cqnode.node.store.unit import Listing
 from cqnode.schema.tags import Aliases
 from cqnode.schema.times import DAY_MS
 
 _NOTHING = BitMap()
 _SPELLED_FREELY = frozenset(["tag", "language", "framework"])
+_CONTENT = [*_SPELLED_FREELY, "tags", "pattern"]
 _FEW = 24  # Up to this many slots, comparing their ids costs less than another bitmap operation.
+
+
+def _split(terms: str) -> list[tuple[str, str]]:
+    return [term.partition(":")[::2] for term in terms.split("\n") if term]
 
 
 class Index:
     """Bitmaps that it returns are its own: read them, combine them, never change them."""
 
-    def __init__(self, aliases: Aliases) -> None:
+    def __init__(self, aliases: Aliases, contents: Contents | None = None) -> None:
         self.aliases = aliases
-        self._fields: dict[str, dict[str, BitMap]] = defaultdict(dict)
+        self.contents = contents or Contents()
+        self._fields = self.contents.fields
+        self._ids = self.contents.ids
         self._spellings: dict[tuple[str, str], set[str]] = defaultdict(set)
-        self._levels: dict[object, list[tuple[int, BitMap]]] = {}
-        self._ids = [""]
-        self._seqs = array("q", [0])
-        self._confirmed_at = array("q", [0])
-        self._confirmed_on: dict[int, BitMap] = defaultdict(BitMap)
-        self._terms = [("", "", "")]
-        self._high_ids: list[tuple[str, BitMap]] = []
-        self._size_when_cut = 0
+        for field in _SPELLED_FREELY:
+            for value in self._fields[field]:
+                self._spellings[field, aliases.key(value)].add(value)
         self._key_of_term = lru_cache(1 << 16)(lambda term: aliases.key(term.removeprefix("tag:")))
+        self._levels: dict[object, list[tuple[int, BitMap]]] = {}
+        self._cut_ids()
 
     def having(self, field: str, value: object) -> BitMap:
         return self._fields[field].get(str(value), _NOTHING)
@@ -58,13 +62,12 @@ class Index:
     def id_of(self, slot: int) -> str:
         return self._ids[slot]
 
-    def seq_of(self, slot: int) -> int:
-        return self._seqs[slot]
-
     def unconfirmed_since(self, time: int) -> BitMap:
-        last_day, times = time // DAY_MS, self._confirmed_at
-        partly = BitMap([slot for slot in self._confirmed_on.get(last_day, ()) if times[slot] <= time])
-        return partly.union(*(slots for day, slots in self._confirmed_on.items() if day < last_day))
+        last_day, times = time // DAY_MS, self.contents.confirmed_at
+        partly = BitMap([slot for slot in self.having("confirmed", last_day) if times[slot] <= time])
+        return partly.union(
+            *(slots for day, slots in self._fields["confirmed"].items() if int(day) < last_day)
+        )
 
     def highest_ids(self, slots: BitMap, count: int) -> list[int]:
         """Thousands of units can tie. Narrow them to those with high ids before comparing any."""
@@ -76,38 +79,41 @@ class Index:
 
     def apply(self, listings: list[Listing]) -> None:
         """Each slot may appear once."""
-        missing = max((listing[0] for listing in listings), default=0) + 1 - len(self._ids)
-        self._ids += [""] * missing
-        self._seqs.extend([0] * missing)
-        self._confirmed_at.extend([0] * missing)
-        self._terms += [("", "", "")] * missing
+        held = self.contents
+        held.make_room(max(listing[0] for listing in listings))
 
         # Grouped by whole texts first, since many units share one.
         gone: dict[str, list[int]] = defaultdict(list)
         came: dict[str, list[int]] = defaultdict(list)
-        for slot, seq, unit_id, domains, context, marks, confirmed_at, _ in listings:
-            old_domains, old_context, old_marks = self._terms[slot]
+        rewritten = BitMap()
+        for slot, seq, unit_id, domains, context, marks, confirmed_at, text_id in listings:
             if not self._ids[slot]:
                 self._add_id(slot, unit_id)
-            elif (old_domains, old_context) != (domains, context):
-                self._collect_content(gone, slot, old_domains, old_context)
-            if (old_domains, old_context) != (domains, context):
+            if held.text_ids[slot] != text_id:
+                if held.text_ids[slot]:
+                    rewritten.add(slot)
                 self._collect_content(came, slot, domains, context)
-            if old_marks != marks:
-                gone[old_marks].append(slot)
+            if "ranked:" in marks:
+                held.newest_served_text = max(held.newest_served_text, text_id)
+            marks = sys.intern(f"{marks}\nconfirmed:{confirmed_at // DAY_MS}")
+            if held.marks[slot] != marks:
+                gone[held.marks[slot]].append(slot)
                 came[marks].append(slot)
-            if self._seqs[slot]:
-                self._confirmed_on[self._confirmed_at[slot] // DAY_MS].discard(slot)
-            self._confirmed_on[confirmed_at // DAY_MS].add(slot)
-            self._seqs[slot], self._confirmed_at[slot] = seq, confirmed_at
-            self._terms[slot] = domains, sys.intern(context), sys.intern(marks)
+            held.marks[slot], held.seqs[slot] = marks, seq
+            held.confirmed_at[slot], held.text_ids[slot] = confirmed_at, text_id
+        held.seq = listings[-1][1]
 
+        for field in _CONTENT if rewritten else ():
+            for value in [
+                value for value, slots in self._fields[field].items() if slots.intersect(rewritten)
+            ]:
+                self._remove(field, value, rewritten & self._fields[field][value])
         for terms, slots in gone.items():
-            for term in filter(None, terms.split("\n")):
-                self._remove(term, slots)
+            for field, value in _split(terms):
+                self._remove(field, value, slots)
         for terms, slots in came.items():
-            for term in filter(None, terms.split("\n")):
-                self._add(term, slots)
+            for field, value in _split(terms):
+                self._add(field, value, slots)
         self._levels.clear()
         if len(self._ids) > 1.25 * self._size_when_cut:
             self._cut_ids()
@@ -120,8 +126,7 @@ class Index:
             groups[f"tags:{len(set(map(self._key_of_term, tags)))}"].append(slot)
             groups[context].append(slot)
 
-    def _add(self, term: str, slots: list[int]) -> None:
-        field, _, value = term.partition(":")
+    def _add(self, field: str, value: str, slots: list[int]) -> None:
         bitmaps = self._fields[field]
         if value not in bitmaps:
             bitmaps[value] = BitMap()
@@ -129,8 +134,7 @@ class Index:
                 self._spellings[field, self.aliases.key(value)].add(value)
         bitmaps[value].update(slots)
 
-    def _remove(self, term: str, slots: list[int]) -> None:
-        field, _, value = term.partition(":")
+    def _remove(self, field: str, value: str, slots: Iterable[int]) -> None:
         bitmap = self._fields[field][value]
         for slot in slots:
             bitmap.discard(slot)
@@ -150,7 +154,7 @@ class Index:
         """Keep bitmaps of about the highest quarter of the ids, the highest sixteenth, and so on."""
         ids = self._ids
         self._size_when_cut = len(ids)
-        self._high_ids = []
+        self._high_ids: list[tuple[str, BitMap]] = []
         slots = list(range(len(ids)))
         while len(slots) > _FEW:
             sample = sorted(ids[slot] for slot in slots[:: 1 + len(slots) // 256])

@@ -1,33 +1,30 @@
-"""The part of the units table that the in-memory index is built from."""
-
-from collections.abc import Sequence
-
-from pyroaring import BitMap
+"""What the in-memory index is built from: a snapshot of it, and the units that have changed since."""
 
 from cqnode.node.store.table import Table
 from cqnode.node.store.unit import Listing
-from cqnode.schema.tags import SEPARATOR
-
-_SELECT = f"SELECT {', '.join(Listing._fields)} FROM units"
 
 
 class Listings(Table):
     async def after(self, seq: int, limit: int) -> list[Listing]:
-        return await self._db.run(f"{_SELECT} WHERE seq > ? ORDER BY seq LIMIT ?", seq, limit)
+        return await self._db.run(
+            """SELECT slot, seq, id, domains, context, marks, confirmed_at, coalesce(text_id, 0) FROM units
+               WHERE seq > ? ORDER BY seq LIMIT ?""",
+            *(seq, limit),
+        )
 
-    async def in_slots(self, slots: list[int]) -> list[Listing]:
-        return await self._db.run(f"{_SELECT} WHERE slot IN ?", slots)
+    async def snapshot(self, aliases: str) -> bytes | None:
+        rows = await self._db.run("SELECT body FROM index_snapshots WHERE aliases = ?", aliases)
+        return rows[0][0] if rows else None
 
-    async def tagged(self, folded_tags: Sequence[str]) -> list[Listing]:
-        """Every unit with one of these tags in any spelling, and perhaps a few more."""
-        # LIKE's own marks and its escape are made wildcards, and no more of them than a tag needs.
-        loose = [tag.replace("\\", "_").replace("%", "_").replace(SEPARATOR, "%") for tag in folded_tags]
-        clause = " OR ".join(["domains || '\n' LIKE ?"] * len(loose))
-        patterns = [f"%tag:{tag}\n%" for tag in loose]
-        return await self._db.run(f"{_SELECT} WHERE {clause}", *patterns) if loose else []
+    async def snapshot_seq(self, aliases: str) -> int:
+        [(seq,)] = await self._db.run(
+            "SELECT coalesce(max(seq), 0) FROM index_snapshots WHERE aliases = ?", aliases
+        )
+        return int(seq)
 
-    async def marked(self, mark: str) -> BitMap:
-        """Slots have no gaps, and most units are served, so it is the others that are read."""
-        [(last,)] = await self._db.run("SELECT coalesce(max(slot), 0) FROM units")
-        others = await self._db.run("SELECT slot FROM units WHERE marks NOT LIKE ?", f"%{mark}%")
-        return BitMap(range(1, last + 1)) - BitMap([slot for (slot,) in others])
+    async def put_snapshot(self, seq: int, aliases: str, body: bytes) -> None:
+        await self.erase_snapshot()
+        await self._db.insert("index_snapshots", [(seq, aliases, body)])
+
+    async def erase_snapshot(self) -> None:
+        await self._db.run("DELETE FROM index_snapshots")

@@ -27,7 +27,7 @@ class Listing(NamedTuple):
     context: str
     marks: str
     confirmed_at: int
-    text_id: int | None
+    text_id: int  # 0 when it has no text.
 
 
 @dataclass(slots=True)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from cqnode.node.search.index import Index
 from cqnode.node.search.ranking import rank_by_tags
+from cqnode.node.search.snapshot import Contents
 from cqnode.node.store.unit import Listing, Unit
 from cqnode.schema.lessons import Content, Query, Tier
 from cqnode.schema.tags import BUILT_IN_ALIASES
@@ -114,8 +115,14 @@ def test_the_index_ranks_as_cq_does_however_its_units_change(seed, size, rounds)
             if rng.random() < 0.1:
                 unit.erase(Status.RETRACTED)
                 del units[slot]
-            listings.append(Listing(slot, seq, unit_id, unit.domains, unit.context, unit.marks(), 1, None))
+            listings.append(
+                Listing(
+                    slot, seq, unit_id, unit.domains, unit.context, unit.marks(), 1, seq * bool(unit.body)
+                )
+            )
         index.apply(listings)
+        if rng.random() < 0.5:
+            index = Index(BUILT_IN_ALIASES, Contents.load(index.contents.dump()))
 
         for query in [random_query(rng) for _ in range(3)]:
             slots = rank_by_tags(index, Query(**query), Audience.ORGANISATION)

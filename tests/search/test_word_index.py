@@ -8,7 +8,7 @@ from cqnode.node.accounts.caller import OPERATOR
 from cqnode.node.home import Home
 from cqnode.node.knowledge import querying
 from cqnode.node.node import Node
-from cqnode.node.search import postings
+from cqnode.node.search import catalog, postings
 from cqnode.node.search.indexer import MIN_STORED_TEXTS
 from cqnode.node.search.words import terms_of
 from cqnode.node.settings import Settings
@@ -127,3 +127,26 @@ async def test_an_edited_unit_is_found_by_its_new_words_alone(site):
     await site.cli("review", "edit", unit_id, "--summary", "Badgers dig")
     await site.admin.decide(unit_id, "approve")
     assert (await site.agent.found(q="wombat"), await site.agent.found(q="badger")) == ([], [unit_id])
+
+
+async def test_a_snapshot_of_the_index_serves_new_processes_and_goes_with_a_retraction(site, monkeypatch):
+    monkeypatch.setattr(catalog, "MIN_CHANGES_SAVED", 10)
+    rng = random.Random(4)
+    queries = [*random_queries(rng), {"domains": ["xylophone"]}]
+    doomed = await site.approved(lesson(domains=["xylophone"]))
+    ids = await asyncio.gather(*map(site.approved, random_lessons(rng, 30)))
+    assert await answers_of_a_new_process(site, queries) == await answers(site.agent, queries)
+    listings, aliases = site.node.store.read.listings, site.node.catalog.aliases.digest
+    snapshot = await listings.snapshot(aliases)
+    assert b"xylophone" in snapshot
+
+    await asyncio.gather(*map(site.agent.confirm, ids[:3]), *map(site.approved, random_lessons(rng, 3)))
+    assert await answers_of_a_new_process(site, queries) == await answers(site.agent, queries)
+    assert await listings.snapshot(aliases) == snapshot
+
+    await site.admin.decide(doomed, "retract")
+    assert await listings.snapshot(aliases) is None
+    await site.node.catalog.save()
+    assert b"xylophone" not in await listings.snapshot(aliases)
+    assert await answers_of_a_new_process(site, queries) == await answers(site.agent, queries)
+    await eventually(lambda: not files_holding(site.home, "xylophone"))

@@ -23,3 +23,11 @@ CREATE TABLE vectors (
     vector BLOB NOT NULL
 );
 CREATE UNIQUE INDEX vectors_by_text ON vectors (text_id, model);
+
+-- The in-memory index as it stood at `seq`, which spares a new process building it. It has at most one
+-- row, so that SQLite never moves it: it names tags, and is deleted whenever a text is erased.
+CREATE TABLE index_snapshots (
+    seq INTEGER PRIMARY KEY,
+    aliases TEXT NOT NULL,   -- A digest of the table under which tags were counted.
+    body BLOB NOT NULL
+);
