@@ -3,6 +3,8 @@
 import asyncio
 import json
 import logging
+import re
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -138,3 +140,10 @@ async def test_an_unexpected_failure_is_logged_by_request_id_without_its_words(s
     failure, request = caplog.text.splitlines()
     assert request_id in failure and request_id in request and "ValueError" in failure
     assert "Zebras" not in caplog.text
+
+
+async def test_the_manual_lists_exactly_the_metrics_that_there_are(start_site):
+    site = await start_site("acme", metrics_token=TOKEN)
+    served = set(re.findall(r"^# TYPE (cqnode_\w+)", (await scrape(site))[1], re.MULTILINE))
+    manual = (Path(__file__).parents[2] / "docs" / "operating.md").read_text(encoding="utf-8")
+    assert served == set(re.findall(r"^\| `(cqnode_\w+)`", manual, re.MULTILINE))
