@@ -7,8 +7,9 @@ from pydantic import Field, ValidationError
 
 from cqnode.discovery.addresses import NodeUrl
 from cqnode.schema.errors import RemoteError
-from cqnode.schema.fields import Model
+from cqnode.schema.fields import Model, RandomId
 from cqnode.sync.envelope import Envelope
+from cqnode.sync.records import digest_of
 
 FEED_PATH = "/federation/feed"
 MAX_PAGE_RECORDS = 2000
@@ -23,11 +24,16 @@ _Organisations = Annotated[
 
 
 class FeedRequest(Model):
-    organisations: _Organisations = Field(description="Send every record of these.")
+    organisations: _Organisations | None = Field(None, description="Send every record of these.")
     former: _Organisations = Field([], description="Send only the key records and retractions of these.")
+    selection: RandomId | None = Field(None, description="Stands for both lists, as they were last sent.")
     cursor: _Cursor = Field("", description="Where the last page ended. An unknown cursor starts over.")
     wait_seconds: Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS)] = 0
     url: NodeUrl | None = Field(None, description="Where the puller can now be reached.")
+
+
+def selection_of(organisations: list[str], former: list[str]) -> str:
+    return digest_of(f"{' '.join(organisations)};{' '.join(former)}".encode())
 
 
 class PageHeader(Model):

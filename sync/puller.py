@@ -3,10 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Sequence
+from http import HTTPStatus
 from typing import NamedTuple, Protocol
 
 from cqnode.discovery.addresses import API_PATH, is_loopback
-from cqnode.discovery.transport import Endpoint, Transport
+from cqnode.discovery.transport import Endpoint, Reply, Transport
 from cqnode.schema.errors import CqnodeError, RemoteError
 from cqnode.sync.admission import Interest, Verified, verify
 from cqnode.sync.feed import (
@@ -16,6 +17,7 @@ from cqnode.sync.feed import (
     MAX_WAIT_SECONDS,
     FeedRequest,
     Page,
+    selection_of,
 )
 from cqnode.sync.hello import Hello, greet
 from cqnode.sync.trust import Trust
@@ -24,6 +26,7 @@ FIRST_RETRY_SECONDS = 0.5
 LAST_RETRY_SECONDS = 60
 PAGE_TIMEOUT_SECONDS = 30
 MAX_HINTS = 8
+_ALWAYS_NAMED = 16  # So few organisations are cheaper to send each time than to have remembered.
 
 log = logging.getLogger(__name__)
 
@@ -80,17 +83,19 @@ async def pull_page(
 ) -> tuple[Page, Verified]:
     """Pull and commit a page, and any full ones that follow it. Gives the last."""
 
+    async def ask(request: FeedRequest) -> Reply:
+        limit = request.wait_seconds + PAGE_TIMEOUT_SECONDS
+        return await transport.call("POST", api, FEED_PATH, token=token, body=request, timeout_seconds=limit)
+
     async def fetch(position: Position, wait_seconds: float) -> tuple[Page, Verified]:
         cursor, interest = position
-        request = FeedRequest(
-            organisations=sorted(interest.wanted)[:MAX_ORGANISATIONS],
-            former=sorted(interest.former)[:MAX_ORGANISATIONS],
-            cursor=cursor,
-            wait_seconds=wait_seconds,
-            url=own_url,
-        )
-        limit = wait_seconds + PAGE_TIMEOUT_SECONDS
-        reply = await transport.call("POST", api, FEED_PATH, token=token, body=request, timeout_seconds=limit)
+        wanted, former = (sorted(some)[:MAX_ORGANISATIONS] for some in (interest.wanted, interest.former))
+        request = FeedRequest(cursor=cursor, wait_seconds=wait_seconds, url=own_url)
+        reply = None
+        if len(wanted) + len(former) > _ALWAYS_NAMED:
+            reply = await ask(request.model_copy(update={"selection": selection_of(wanted, former)}))
+        if reply is None or reply.status == HTTPStatus.CONFLICT:
+            reply = await ask(request.model_copy(update={"organisations": wanted, "former": former}))
         page = Page.read(reply.accepted())
         if page.lines and page.cursor == cursor:
             raise RemoteError("the feed sends records, and its cursor does not advance")

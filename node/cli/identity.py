@@ -90,6 +90,7 @@ async def revoke(node: Node, key: str, since: str, root: Path | None) -> None:
             *done["retractions"],
         ]
     report(done, "\n".join(lines))
+    note("If that node's home folder was copied, so were its feed tokens. Pairing it again replaces them.")
 
 
 @identity.command("export-root")

@@ -5,6 +5,7 @@ import contextlib
 
 from cqnode.node.accounts.caller import Caller, Scope
 from cqnode.node.federation.peers import note_pull
+from cqnode.node.federation.subscriptions import subscription_for
 from cqnode.node.node import Node
 from cqnode.node.store.records import FeedRow
 from cqnode.node.store.sequence import Topic
@@ -27,10 +28,15 @@ async def feed(node: Node, caller: Caller, request: FeedRequest) -> bytes:
 async def _next_rows(node: Node, caller: Caller, request: FeedRequest, after: int) -> list[FeedRow]:
     store = node.store
     deadline = asyncio.get_running_loop().time() + request.wait_seconds
+    subscription = subscription_for(node, caller, request)
+    if subscription.empty_stretch[0] == request.cursor:
+        after = max(after, subscription.empty_stretch[1])
     checked: object = None
     while True:
         seen = dict(store.positions)
-        rows = await store.read.records.page(after, caller.audience, request.organisations, request.former)
+        rows = await store.read.records.page(
+            after, caller.audience, subscription.organisations, subscription.former
+        )
         # After the read, so that nothing written since the caller lost its access can be in the page.
         if rows:
             await store.catch_up()
@@ -40,6 +46,7 @@ async def _next_rows(node: Node, caller: Caller, request: FeedRequest, after: in
         if rows:
             return rows
         after = max(after, seen.get(Topic.RECORDS, 0))
+        subscription.empty_stretch = request.cursor, after
         moved = False
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout_at(deadline):

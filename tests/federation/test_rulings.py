@@ -1,6 +1,7 @@
 """Whose knowledge counts, and what relays pass on."""
 
 import asyncio
+import hashlib
 
 import pytest
 
@@ -9,7 +10,7 @@ from cqnode.node.knowledge import repairing
 from cqnode.schema.errors import Conflict, Invalid, NotFound
 from support.homes import rule, served, synced
 from support.lessons import lesson
-from support.signers import id_of
+from support.signers import Organisation, id_of
 from support.waiting import eventually
 
 
@@ -163,3 +164,21 @@ async def test_provenance_notices_an_altered_database(site, engine):
     assert "verified" in (await site.cli("provenance", unit_id)).out
     engine.sql(site.home, "UPDATE records SET signature = substr(signature, 2) WHERE kind = 'unit'")
     assert "DO NOT VERIFY" in (await site.cli("provenance", unit_id, code=1)).out
+
+
+async def test_a_long_list_of_organisations_is_sent_once_and_again_when_it_is_forgotten(partners, start_peer):
+    acme, globex = partners
+    many = sorted(Organisation("unheard of").org for _ in range(20))
+    for org in many:
+        await rule(globex, org, "trust")
+    await synced(acme, globex)
+    await acme.stop()
+    await acme.start()
+    await synced(acme, globex)
+
+    peer, named = await start_peer("initech", acme), [acme.org, *many]
+    selection = hashlib.sha256(f"{' '.join(named)};".encode()).hexdigest()[:32]
+    assert (await peer.pull(acme, None, selection=selection)).status == 409
+    in_full = await peer.pull(acme, named)
+    assert len(in_full.body.splitlines()) == 4
+    assert (await peer.pull(acme, None, selection=selection)).body == in_full.body
