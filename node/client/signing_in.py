@@ -19,6 +19,10 @@ from cqnode.node.laptop.connection import Target
 from cqnode.schema.errors import Invalid, RemoteError, Unauthenticated, explain
 
 BROWSER_WAIT_SECONDS = 5 * 60
+_LAST_PAGE = (
+    '<!doctype html><meta name="color-scheme" content="light dark"><link rel="icon" href="data:,">'
+    "<title>cqnode</title><p>Your terminal has your answer. You can close this page."
+)
 
 Reply = TypeVar("Reply")
 
@@ -86,7 +90,7 @@ async def token_from_browser(api: AccountApi, provider: str, show: Callable[[str
 
     async def called_back(request: web.Request) -> web.Response:
         answers.put_nowait(dict(request.query))
-        return web.Response(text="Your terminal has your answer. You can close this page.")
+        return web.Response(text=_LAST_PAGE, content_type="text/html")
 
     path, verifier = f"/cb/{secrets.token_urlsafe(24)}", secrets.token_urlsafe(48)
     app = web.Application()

@@ -11,7 +11,6 @@ from cqnode.schema.errors import Invalid
 MAX_FIELDS = 1000
 
 Form = TypeVar("Form", bound=BaseModel)
-Fields = list[tuple[str, str]]
 
 # Browsers read a second slash or a backslash as the start of another site's name.
 ConsolePath = Annotated[
@@ -20,16 +19,18 @@ ConsolePath = Annotated[
 Offset = Annotated[int, Field(ge=0, le=2**31)]
 
 
-def split_tags(text: str) -> list[str]:
-    return [tag.strip() for tag in text.split(",") if tag.strip()]
+def _split_at_commas(texts: list[str]) -> list[str]:
+    return [tag.strip() for text in texts for tag in text.split(",") if tag.strip()]
 
 
-Tags = Annotated[list[str], BeforeValidator(lambda texts: split_tags(",".join(texts)))]
+Tags = Annotated[list[str], BeforeValidator(_split_at_commas)]
 
 
-def parse(encoded: str) -> Fields:
+def parse(encoded: bytes) -> list[tuple[str, str]]:
     try:
-        fields = parse_qsl(encoded, keep_blank_values=True, max_num_fields=MAX_FIELDS)
+        fields = parse_qsl(
+            encoded.decode(errors="replace"), keep_blank_values=True, max_num_fields=MAX_FIELDS
+        )
     except ValueError:
         raise Invalid(f"A form may have at most {MAX_FIELDS} fields") from None
     if any("\0" in value for _, value in fields):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _FENCE = re.compile(r" *(`{3,}(?=[^`]*$)|~{3,})(.*)")
-_INLINE_CODE = re.compile(r"`([^`\n]+)`")
+_INLINE = re.compile(r"`(?P<code>[^`\n]+)`|(?<=\])(?P<target>\(https?://[^\s()]+\))")
 _LOOKS_LIKE_CODE = re.compile(r"^(\$ |#!|\t| {4}| {2}[^\s*-].*[({;,:=]$)|[{};]$", re.MULTILINE)
 _PARAGRAPH_BREAK = re.compile(r"\n(?:[ \t]*\n)+")
 _WRAPPED_LINE = re.compile(r"(?<=[^\n]{50})\n(?=[^\W\d]|[`(\[])")
@@ -47,5 +47,18 @@ def _unfenced(text: str) -> Iterator[Block]:
         yield Block(paragraph if is_code else _WRAPPED_LINE.sub(" ", paragraph), is_code)
 
 
-def spans(text: str) -> list[Block]:
-    return [Block(part, place % 2 == 1) for place, part in enumerate(_INLINE_CODE.split(text)) if part]
+def action_blocks(action: str, detail: str) -> list[Block]:
+    """An action that repeats code from the detail is code, fenced or not."""
+    if any(block.is_code and action.strip() in block.text for block in blocks(detail)):
+        return [Block(action.strip("\n"), True)]
+    return list(blocks(action))
+
+
+def spans(text: str) -> Iterator[tuple[str, str]]:
+    """Each part of a line beside its kind: `words`, `code`, or the `target` of a link."""
+    start = 0
+    for found in _INLINE.finditer(text):
+        kind = str(found.lastgroup)
+        yield from [("words", text[start : found.start()]), (kind, found[kind])]
+        start = found.end()
+    yield "words", text[start:]

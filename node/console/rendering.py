@@ -57,6 +57,7 @@ _ENVIRONMENT = jinja2.Environment(
 )
 _ENVIRONMENT.globals |= {"asset_path": asset_path, "link": link, "PROVENANCE_KEY": PROVENANCE_KEY}
 _ENVIRONMENT.filters |= {
+    "action_blocks": prose.action_blocks,
     "blocks": prose.blocks,
     "spans": prose.spans,
     "counted": counted,

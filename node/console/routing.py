@@ -68,8 +68,8 @@ class Page:
         if self.role and not visit.caller.role:
             return _to_sign_in(visit)
 
-        encoded = await read_body(request) if is_change else request.rel_url.raw_query_string.encode()
-        fields = forms.parse(encoded.decode(errors="replace"))
+        query = request.rel_url.raw_query_string.encode(errors="replace")
+        fields = forms.parse(await read_body(request) if is_change else query)
         if self.role:
             visit.caller.require(self.role)
             if is_change:

@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote, urlencode
 from aiohttp import web
 
 from cqnode.node.accounts.caller import Caller, Role
+from cqnode.node.api.proxy import client_address
 from cqnode.node.console.guards import form_token
 from cqnode.node.knowledge.statistics import pending_count
 from cqnode.node.node import Node
@@ -44,12 +45,14 @@ class Visit:
 
     @property
     def address(self) -> str:
-        return self.request.remote or ""
+        return client_address(self.request, self.node.settings.trust_forwarded_for)
 
     @property
     def here(self) -> str:
         """This request's path and query, as `link` would give them."""
         path = self.request.raw_path
+        if self.request.path == self.prefix:
+            return "/"
         return path.removeprefix(self.prefix) if path.startswith(f"{self.prefix}/") else path
 
     @property
@@ -67,7 +70,6 @@ class Visit:
         page = render(
             template,
             url=self.url,
-            here=self.here,
             caller=self.caller,
             identity=self.node.identity,
             form_token=form_token(self.token) if self.caller.role else "",

@@ -10,6 +10,7 @@ from cqnode.node.accounts.sessions import Login, Session
 from cqnode.node.accounts.terminal import Authorization, Exchange, Grant, Providers, Start
 from cqnode.node.accounts.users import Profile
 from cqnode.node.api.addresses import base_url
+from cqnode.node.api.proxy import client_address
 from cqnode.node.api.routing import OPEN, SESSION, Routes
 from cqnode.node.node import Node
 from cqnode.schema.fields import Model
@@ -37,7 +38,7 @@ class Logout(Model):
 @routes.post("/auth/login", OPEN)
 async def log_in(node: Node, request: web.Request, body: Login) -> Session:
     """Open a session with a password."""
-    return await sessions.log_in(node, body, request.remote or "")
+    return await sessions.log_in(node, body, client_address(request, node.settings.trust_forwarded_for))
 
 
 @routes.post("/auth/logout", SESSION)

@@ -11,7 +11,6 @@ function startPage() {
   const paced = all("[data-paced]");
   setTimeout(() => paced.forEach((controls) => controls.toggleAttribute("data-ready", true)), PAUSE_MS);
   followTicks();
-  document.querySelector(".sidebar nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 }
 
 function followTicks() {
@@ -42,7 +41,7 @@ on("click", (event) => {
     event.preventDefault();
     event.stopPropagation();
   } else if (control.matches("[aria-haspopup=dialog]")) {
-    control.focus(); // Closing the dialog then returns here, even if a key opened it.
+    control.focus({ preventScroll: true }); // Closing returns here, even if a key opened it.
     control.nextElementSibling.showModal();
   } else if (control.matches("[data-closes]")) {
     control.closest("dialog").close();
