@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 from cqnode.schema import errors
 
 CREDENTIAL_HEADER = "Cqnode-Credential"
+RETRY_AFTER_SECONDS = 1
 _MAX_FAULTS = 20
 _STATUSES: dict[type[errors.CqnodeError], int] = {
     errors.Invalid: 422,
@@ -65,6 +66,8 @@ def _refusal(error: errors.CqnodeError) -> web.Response:
             response.headers[CREDENTIAL_HEADER] = error.lapse
     elif isinstance(error, errors.Throttled):
         response.headers["Retry-After"] = str(error.retry_after_seconds)
+    elif isinstance(error, errors.Unavailable):
+        response.headers["Retry-After"] = str(RETRY_AFTER_SECONDS)
     return response
 
 
