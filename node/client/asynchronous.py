@@ -27,7 +27,7 @@ from cqnode.node.knowledge import local
 from cqnode.node.knowledge.provenance import Provenance
 from cqnode.node.laptop import queueing
 from cqnode.node.laptop.connection import Choice, Target
-from cqnode.node.laptop.report import Report
+from cqnode.node.laptop.report import Reach, Report
 from cqnode.node.node import Node
 from cqnode.schema.errors import Invalid, NotFound, explain
 from cqnode.schema.lessons import DEFAULT_RESULTS, FlagReason, FlagRequest, Proposal, Query, Tier
@@ -207,11 +207,11 @@ class AsyncClient:
 
     async def drain(self, progress: Progress | None = None) -> Report:
         """Send the outbox and ask for verdicts. An outage is reported, not raised."""
-        return await self.session.exchange(False, progress)
+        return await self.session.exchange(Reach.VERDICTS, progress)
 
     async def sync(self, progress: Progress | None = None) -> Report:
         """`drain`, then bring the replica up to date."""
-        return await self.session.exchange(True, progress)
+        return await self.session.exchange(Reach.PULL, progress)
 
     async def outbox(self) -> list[OutboxEntry]:
         """What is on its way, and what became of the proposals of the last 30 days. Oldest first."""

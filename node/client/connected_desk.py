@@ -17,7 +17,7 @@ from cqnode.node.laptop.connection import Target
 from cqnode.node.laptop.line import Line, Need, is_resting
 from cqnode.node.laptop.queueing import Address
 from cqnode.node.laptop.replies import read_unit
-from cqnode.node.laptop.report import Report
+from cqnode.node.laptop.report import Reach, Report
 from cqnode.node.laptop.standing import Standings
 from cqnode.node.search.merging import merge
 from cqnode.node.store.outbox import Entry
@@ -60,12 +60,12 @@ class ConnectedDesk(LaptopDesk):
             self._has_failed = True
         return None
 
-    async def _exchange(self, need: Need, pull: bool, first: Set[str] = frozenset()) -> Report:
+    async def _exchange(self, need: Need, reach: Reach, first: Set[str] = frozenset()) -> Report:
         from cqnode.node.laptop.exchange import Exchange
 
         report = Report()
         await self._ask(
-            lambda remote: Exchange(self._line, remote, report, _BRIEFLY_SECONDS).run(pull, first), need
+            lambda remote: Exchange(self._line, remote, report, _BRIEFLY_SECONDS).run(reach, first), need
         )
         return report
 
@@ -74,7 +74,7 @@ class ConnectedDesk(LaptopDesk):
         standing = await self.standing()
         is_due = not 0 <= (standing.age_ms or 0) < FRESH_MS or standing.link.failures
         if is_due and not self._is_followed and not is_resting(standing.link) and await self.uses_replica():
-            await self._exchange(Need.SPARE, pull=True)
+            await self._exchange(Need.SPARE, Reach.PULL)
         return await self.uses_replica()
 
     async def _remote_query(self, asked: Query) -> list[KnowledgeUnit]:
@@ -94,7 +94,7 @@ class ConnectedDesk(LaptopDesk):
         theirs, ours = await self._remote_query(asked), await super().query(asked)
         shows_undecided = any(REVIEW_KEY in unit.get("extensions", ()) for unit in ours)
         if shows_undecided or ((await self.standing()).counts["queued"] and not self._is_followed):
-            await self._exchange(Need.WANTED, pull=False)
+            await self._exchange(Need.WANTED, Reach.VERDICTS)
             ours = await super().query(asked)
         return merge(asked, theirs, ours, aliases=self.node.catalog.aliases)
 
@@ -129,7 +129,7 @@ class ConnectedDesk(LaptopDesk):
                 theirs = await self._ask(lambda remote: remote.stats())
             except (Invalid, NotFound) as error:
                 self.remarks.append(f"The node refused to count its units ({error}), so they are missing.")
-        await self._exchange(Need.WANTED, pull=True)
+        await self._exchange(Need.WANTED, Reach.PULL)
         status = await super().status()
         status["node"] = self._line.target.url
         return _summed(status, theirs) if theirs and not await self.uses_replica() else status
@@ -178,7 +178,7 @@ class ConnectedDesk(LaptopDesk):
 
     async def _deliver(self, units: list[Unit]) -> list[Proposed]:
         ids = [unit.id for unit in units]
-        receipts = (await self._exchange(Need.WANTED, pull=False, first=set(ids))).receipts
+        receipts = (await self._exchange(Need.WANTED, Reach.SEND, set(ids))).receipts
         tables = self.node.store.read
         entries = await queueing.proposals_of(tables, ids) | {
             one.id: one for one in await tables.outbox.with_ids(ids)
@@ -202,16 +202,13 @@ class ConnectedDesk(LaptopDesk):
         return results
 
     async def deliver_vote(self, entry: Entry, unit: Unit | None) -> Voted:
-        receipt = (await self._exchange(Need.WANTED, pull=True, first={entry.id})).receipts.get(entry.id)
+        receipt = (await self._exchange(Need.WANTED, Reach.PULL, {entry.id})).receipts.get(entry.id)
         if receipt and receipt.unit:
-            self.remarks.clear()
             return Voted(receipt.unit["id"], read_unit(receipt.unit), queued=False)
         left = await self.node.store.read.outbox.get(entry.id)
         if receipt and left and left.state == State.PARKED and is_refusal(receipt.status):
             await queueing.drop(self.node, [entry.id])  # Its caller is told, and has lost nothing.
             raise unit_not_found() if receipt.status == 404 else Invalid(receipt.detail)
-        if left and not self.remarks:
-            self.remarks.append(f"The vote is queued for {left.url}. {left.reason}".strip())
         return dataclasses.replace(await super().deliver_vote(entry, unit), queued=left is not None)
 
 

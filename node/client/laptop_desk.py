@@ -107,9 +107,12 @@ class LaptopDesk(Desk):
             return await super().vote(unit_id, flag)
         to = Address(own.url, own.recipient) if own else await self.address_of(unit)
         entry = await queueing.queue_vote(self.node, unit_id, await self._without_local(flag), to)
-        if own and own.state in UNDECIDED:
-            self.remarks.append("The vote is queued, and will be sent once its unit is approved.")
-        return await self.deliver_vote(entry, unit)
+        voted = await self.deliver_vote(entry, unit)
+        if voted.queued:
+            waits = own and own.state in UNDECIDED
+            when = "once its unit is approved" if waits else f"when {to.url} takes it"
+            self.remarks.append(f"The vote is queued, and will be sent {when}.")
+        return voted
 
     async def address_of(self, unit: Unit | None) -> Address:
         raise unit_not_found()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
+from pydantic_core import from_json
 from yarl import URL
 
 from cqnode.discovery.addresses import is_loopback
@@ -15,7 +16,7 @@ from cqnode.node.client.laptop_desk import NO_NODE, LaptopDesk
 from cqnode.node.laptop.connection import Choice, Target
 from cqnode.node.laptop.line import Line, Need
 from cqnode.node.laptop.queueing import Address
-from cqnode.node.laptop.report import Report
+from cqnode.node.laptop.report import Reach, Report
 from cqnode.node.laptop.standing import Standings
 from cqnode.node.node import Node
 from cqnode.schema.errors import Conflict, Invalid, RemoteError
@@ -96,16 +97,17 @@ class Session:
             return line
         raise self._not_a_laptop() if self.node.identity.facts.node else Conflict(NO_NODE)
 
-    async def exchange(self, pull: bool, progress: Progress | None) -> Report:
+    async def exchange(self, reach: Reach, progress: Progress | None) -> Report:
+        from cqnode.node.laptop import replica
         from cqnode.node.laptop.exchange import Exchange
 
         line, report = await self.required_line(), Report()
         try:
             async with line.calling(Need.ASKED) as remote:
-                await Exchange(line, remote, report, math.inf, progress).run(pull)
+                await Exchange(line, remote, report, math.inf, progress).run(reach)
         except RemoteError as error:
             report.error = str(error)
-        await self.node.words.catch_up()  # Or the next query would have to.
+        await replica.index(self.node)
         return report
 
     async def connect(self, target: Target) -> Connection:
@@ -146,7 +148,7 @@ class Session:
             line = self.line()
         address = Address(line.target.url, (await line.link()).recipient) if line else Address("", "")
         entries = await tables.outbox.in_states(list(State))
-        units = {unit.id: unit for unit in await tables.units.with_ids([entry.unit_id for entry in entries])}
+        texts = await tables.outbox.texts([entry.unit_id for entry in entries])
         listed = []
         for entry in entries:
             is_held = entry.state == State.QUEUED and not address.takes(entry.url, entry.recipient)
@@ -160,6 +162,6 @@ class Session:
                 attempts=entry.attempts,
             )
             with suppress(ValueError, LookupError, TypeError):  # Its unit may be erased, or damaged.
-                one["summary"] = units[entry.unit_id].text()["insight"]["summary"]
+                one["summary"] = from_json(texts[entry.unit_id].body)["insight"]["summary"]
             listed.append(one | {"reason": entry.reason} if entry.reason else one)
         return listed

@@ -9,13 +9,12 @@ Invariants:
 from collections.abc import AsyncIterator, Iterator, Sequence
 from functools import partial
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from cqnode.node.laptop.remote import Recipient, Remote
 from cqnode.node.laptop.settling import apply_receipts
 from cqnode.node.node import Node
-from cqnode.node.store.outbox import Entry
-from cqnode.node.store.unit import Unit
+from cqnode.node.store.outbox import Entry, Text
 from cqnode.schema.errors import Invalid, NotFound, RemoteError
 from cqnode.schema.lessons import FlagRequest
 from cqnode.sync.outbox import MAX_PARCELS, Kind, Parcel, Receipt, Verdict
@@ -26,12 +25,12 @@ _MAX_FAILURES = 10  # Past so many in one drain, the fault is not in the entries
 _ABOUT_THE_NODE = (None, 401, 408, 429, 502, 503, 504)
 
 
-def _parcel(entry: Entry, unit: Unit | None, detail: str) -> Parcel:
+def _parcel(entry: Entry, unit: Text | None, detail: str) -> Parcel:
     body = {}
     if entry.kind == Kind.PROPOSE:
         if unit is None or not unit.body:
             raise ValueError("its text is gone")
-        body = {name: part for name, part in unit.text().items() if part}
+        body = {name: part for name, part in from_json(unit.body).items() if part}
         body |= {"nominate": True} if unit.nominated else {}
     elif entry.kind == Kind.FLAG:
         flag = {"reason": entry.flag_reason, "detail": detail, "duplicate_of": entry.duplicate_of}
@@ -72,13 +71,13 @@ class Drain:
         tables = self._node.store.read
         entries = await tables.outbox.with_ids(ids)  # Afresh, since one may have been dropped by now.
         proposed = [entry.unit_id for entry in entries if entry.kind == Kind.PROPOSE]
-        units = {unit.id: unit for unit in await tables.units.with_ids(proposed)}
+        units = await tables.outbox.texts(proposed)
         flagged = [entry.unit_id for entry in entries if entry.kind == Kind.FLAG]
         details = await tables.ballots.details(flagged, ids) if flagged else {}
         parcels, unsendable = [], []
         for entry in entries:
             unit = units.get(entry.unit_id)
-            if unit and unit.status is Status.RETRACTED:  # The feed told us before any receipt did.
+            if unit and unit.status == Status.RETRACTED:  # The feed told us before any receipt did.
                 unsendable.append(Receipt(key=entry.id, status=422, verdict=Verdict(state="retracted")))
                 continue
             try:

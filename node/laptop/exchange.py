@@ -11,7 +11,7 @@ from cqnode.node.laptop.draining import Drain
 from cqnode.node.laptop.line import Line
 from cqnode.node.laptop.locks import turn
 from cqnode.node.laptop.remote import Recipient, Remote
-from cqnode.node.laptop.report import Report
+from cqnode.node.laptop.report import Reach, Report
 from cqnode.node.laptop.settling import KEPT_MS, apply_verdicts, remove_finished
 from cqnode.node.store.outbox import Entry
 from cqnode.node.store.store import Tables
@@ -78,7 +78,6 @@ class Exchange:
                 ]
                 entries.sort(key=lambda entry: entry.id not in first)
                 self._tried.update(entry.id for entry in entries)
-                self._report.to_send += len(entries)
                 kinds = {entry.id: entry.kind for entry in entries}
                 drain = Drain(self._node, self._remote, self.recipient, self.has_replica)
                 async for receipts in drain.send(entries):
@@ -118,10 +117,12 @@ class Exchange:
                 break
         return {id: verdicts[id] for id in ids if id in verdicts and verdicts[id].state != "pending"}
 
-    async def run(self, pull: bool, first: Set[str] = frozenset()) -> None:
+    async def run(self, reach: Reach, first: Set[str] = frozenset()) -> None:
         await self.introduce()
         await self.drain(first)
-        verdicts = await self._verdicts()
+        if reach is Reach.SEND:
+            return
+        verdicts, pull = await self._verdicts(), reach is Reach.PULL
         # Our copy of an approved unit is erased, so the replica must have the unit by then.
         approved = {id for id, verdict in verdicts.items() if verdict.state == "approved"}
         if self.has_replica and (pull or approved) and not await self.pull():

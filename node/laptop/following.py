@@ -10,7 +10,7 @@ from cqnode.node.laptop import replica
 from cqnode.node.laptop.exchange import Exchange
 from cqnode.node.laptop.line import Line, Need, is_resting
 from cqnode.node.laptop.locks import turn
-from cqnode.node.laptop.report import Report
+from cqnode.node.laptop.report import Reach, Report
 from cqnode.schema.errors import CqnodeError, RemoteError
 
 ROUND_SECONDS = 15  # Verdicts are asked for this often. The feed is heard at once.
@@ -43,11 +43,12 @@ async def _round(line: Line, current: Current) -> None:
     try:
         async with line.calling(Need.ASKED) as remote:
             exchange = Exchange(line, remote, Report())
-            await exchange.run(pull=True)
+            await exchange.run(Reach.PULL)
     except RemoteError:
         while is_resting(await line.link()) and current() is line:
             await asyncio.sleep(_TICK_SECONDS)
         return
+    await replica.index(line.node)
     ends = time.monotonic() + ROUND_SECONDS
     with contextlib.suppress(RemoteError):  # The next round finds the cause, and records it.
         while (

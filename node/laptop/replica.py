@@ -81,6 +81,10 @@ async def pull(node: Node, remote: "Remote", listener: Listener, wait_seconds: f
                 return True
         except TimeoutError:
             raise RemoteError(f"{remote.target.url} did not answer in time") from None
+        except RemoteError as error:
+            if error.status == 401:
+                await remote.identify()  # It raises what became of the key.
+            raise
         except _Interrupted:
             if not sink.may_go_on:
                 break
@@ -112,6 +116,12 @@ async def begin(node: Node, url: str, organisation: str) -> bool:
     return held is not None
 
 
+async def index(node: Node) -> None:
+    """Bring the stored indexes up to date, or the next one-off query would have to."""
+    await node.words.catch_up()
+    await node.catalog.save()
+
+
 async def erase(node: Node) -> bool:
     """Local units and the outbox stay. Says whether there was a replica."""
 
@@ -132,5 +142,5 @@ async def erase(node: Node) -> bool:
         return True
 
     if was_held := await node.change(change):
-        await node.words.catch_up()
+        await index(node)
     return was_held

@@ -1,14 +1,22 @@
-"""What an exchange with the node has done so far."""
+"""How far an exchange with the node should go, and what it has done so far."""
 
 from collections import Counter
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from cqnode.sync.outbox import Receipt
 
 
+class Reach(Enum):
+    """Each includes the steps of those before it."""
+
+    SEND = auto()
+    VERDICTS = auto()
+    PULL = auto()
+
+
 @dataclass
 class Report:
-    to_send: int = 0
     pushed: int = 0
     """Proposals that the node acknowledged."""
     votes: int = 0

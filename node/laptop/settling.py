@@ -25,7 +25,6 @@ async def apply_receipts(receipts: Sequence[Receipt], has_replica: bool, ledger:
     outbox = ledger.tables.outbox
     by_key = {receipt.key: receipt for receipt in receipts}
     entries = [entry for entry in await outbox.with_ids(list(by_key)) if entry.state == State.QUEUED]
-    await ledger.units(entry.unit_id for entry in entries)
     own = await proposals_of(ledger.tables, [one.unit_id for one in entries if one.kind != Kind.PROPOSE])
     changed, counted = [], []
     for entry in entries:
@@ -67,6 +66,8 @@ async def remove_finished(ledger: Ledger) -> None:
 
 
 async def _decide(ledger: Ledger, entry: Entry, verdict: Verdict | None) -> Entry:
+    if verdict and verdict.state == "pending":
+        return entry._replace(state=State.PENDING, reason="")
     unit = (await ledger.units([entry.unit_id])).get(entry.unit_id)
     copy = unit if unit and unit.tier is Tier.LOCAL and unit.body else None  # Unless the feed replaced it.
     if verdict and verdict.state == "unknown":

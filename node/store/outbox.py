@@ -26,6 +26,14 @@ class Entry(NamedTuple):
     seq: int = 0
 
 
+class Text(NamedTuple):
+    """As much of a unit as sending it takes."""
+
+    status: str
+    nominated: int
+    body: bytes
+
+
 class Pile(NamedTuple):
     """How many entries are alike in these ways."""
 
@@ -91,6 +99,12 @@ class Outbox(RowTable[Entry]):
                         AND own.kind = 'propose' AND own.state || '' IN ('queued', 'parked', 'pending')))
                     ORDER BY attempts, seq"""  # The concatenation keeps the planner on the unit's index.
         return await self._where(clause, state, url, recipient)
+
+    async def texts(self, unit_ids: list[str]) -> dict[str, Text]:
+        sql = """SELECT units.id, status, nominated, body FROM units LEFT JOIN texts ON texts.id = text_id
+                 WHERE units.id IN ?"""
+        rows = await self._db.run(sql, unit_ids)
+        return {id: Text(status, nominated, body or b"") for id, status, nominated, body in rows}
 
     async def piles(self) -> list[Pile]:
         alike = "state, kind, url, recipient"
