@@ -21,6 +21,7 @@ class Following:
         self._followers: dict[Topic, list[Callable[[], Awaitable[None]]]] = defaultdict(list)
         self._watching: dict[Topic, set[asyncio.Event]] = defaultdict(set)
         self._catching_up = asyncio.Lock()
+        self._checking: asyncio.Task[None] | None = None
         self._is_closing = False
         self._is_behind = False
         self._went_back = False
@@ -42,11 +43,15 @@ class Following:
 
     async def check(self) -> None:
         """Raise unless the database answers soon, and this process is up to date with it."""
-        try:
-            async with asyncio.timeout(CHECK_TIMEOUT_SECONDS):
-                await self.catch_up()
-        except TimeoutError:
-            raise Unavailable(f"No answer from {self._reader.name} in {CHECK_TIMEOUT_SECONDS} s") from None
+        # It is left to run, since cancelling a query is itself something that the database must answer.
+        if self._checking is None or self._checking.done():
+            self._checking = asyncio.create_task(self.catch_up())
+            self._checking.add_done_callback(lambda task: task.cancelled() or task.exception())
+        checking = self._checking
+        await asyncio.wait([checking], timeout=CHECK_TIMEOUT_SECONDS)
+        if not checking.done():
+            raise Unavailable(f"No answer from {self._reader.name} in {CHECK_TIMEOUT_SECONDS} s")
+        checking.result()
 
     async def wait_beyond(self, seen: Mapping[str, int], *topics: Topic) -> bool:
         """Wait until one of `topics` has moved on from `seen`. False once the store is closing."""

@@ -10,6 +10,8 @@ import asyncio
 import contextlib
 import contextvars
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from math import inf
+from time import monotonic
 from typing import Any, Self, TypeVar
 
 from cqnode.node.store.accounts import Credentials, LoginAttempts, Users
@@ -30,6 +32,7 @@ from cqnode.schema.errors import Unavailable
 
 POLL_SECONDS = 0.035
 RETRY_SECONDS = 0.25
+SCRUB_RETRY_SECONDS = 0.5
 MAX_WAITING_WRITES = 4096
 MAX_BATCH = 256
 
@@ -75,7 +78,7 @@ class Store(Following):
         self._writer = writer
         self._waiting: dict[Batch[Any, Any], _Waiting] = {}
         self._writing: asyncio.Task[None] | None = None
-        self._log_holds_erased_text = False
+        self._scrub_at = inf  # When the engine's files are next to be rid of erased text.
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -111,12 +114,12 @@ class Store(Following):
 
     async def keep_up(self) -> None:
         """Follow other processes' changes until cancelled."""
-        self._log_holds_erased_text = True  # A process may have died between erasing and scrubbing.
+        self._scrub_at = monotonic()  # A process may have died between erasing and scrubbing.
         due, loop = asyncio.Event(), asyncio.get_running_loop()
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._database.listen(due.set))
             while True:
-                if self._log_holds_erased_text:
+                if self._scrub_at <= monotonic():
                     self._wake_writer()
                 due.clear()
                 timer = loop.call_later(POLL_SECONDS, due.set)
@@ -137,11 +140,17 @@ class Store(Following):
                 if rest := waiting[MAX_BATCH:]:
                     self._waiting[batch] = rest
                 await self._commit(batch, waiting[:MAX_BATCH])
-            if self._log_holds_erased_text:
-                with contextlib.suppress(Unavailable):
-                    self._log_holds_erased_text = not await self._writer.scrub()
+            if self._scrub_at <= monotonic():
+                await self._scrub()
             if not self._waiting:
                 return
+
+    async def _scrub(self) -> None:
+        """An attempt holds up writers, and a backup can be in its way for minutes."""
+        self._scrub_at = monotonic() + SCRUB_RETRY_SECONDS
+        with contextlib.suppress(Unavailable):
+            if await self._writer.scrub():
+                self._scrub_at = inf
 
     async def _commit(self, batch: Batch[Any, Any], waiting: _Waiting) -> None:
         try:
@@ -159,7 +168,8 @@ class Store(Following):
             results = [error] * len(waiting)
         else:
             self.commits += 1
-            self._log_holds_erased_text |= changes.erased_text
+            if changes.erased_text:
+                self._scrub_at = monotonic()
             await self._try_to_catch_up()
         for (_, done), result in zip(waiting, results, strict=True):
             if not done.cancelled():

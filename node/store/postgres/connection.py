@@ -15,6 +15,7 @@ from cqnode.schema.errors import Unavailable
 COMMITS_CHANNEL = "cqnode"
 _VERSION_TABLE = "cqnode_format"
 _DEFINING_SECONDS = 3600
+_RELEASE_SECONDS = 1
 
 
 def lock_key(name: str) -> str:
@@ -31,17 +32,35 @@ class PostgresConnection(Connection):
         self._process = process
         self._held: PoolConnectionProxy | None = None
 
+    @asynccontextmanager
+    async def _session(self, outcome: str = NOTHING_CHANGED) -> AsyncIterator[PoolConnectionProxy]:
+        """The transaction's connection, or else any."""
+        with explained(outcome):
+            if self._held:
+                yield self._held
+            else:
+                session = await self._pool.acquire()
+                try:
+                    yield session
+                finally:
+                    await self._release(session)
+
+    async def _release(self, session: PoolConnectionProxy) -> None:
+        """It waits for a cancelled query to end. If the database hangs, the connection is dropped."""
+        with suppress(Unavailable), explained():
+            await self._pool.release(session, timeout=_RELEASE_SECONDS)
+
     async def run(self, sql: str, *values: object) -> list[Any]:
-        with explained():
-            rows = await (self._held or self._pool).fetch(dialect.query(sql), *dialect.storable(values))
+        async with self._session() as session:
+            rows = await session.fetch(dialect.query(sql), *dialect.storable(values))
         return list(map(tuple, rows))
 
     async def insert(self, into: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> None:
         """asyncpg sends all the rows before it waits for an answer."""
         if rows:
             sql = dialect.query(f"INSERT INTO {into} VALUES ({','.join('?' * len(rows[0]))}) {on_conflict}")
-            with explained():
-                await (self._held or self._pool).executemany(sql, map(dialect.storable, rows))
+            async with self._session() as session:
+                await session.executemany(sql, map(dialect.storable, rows))
 
     async def scan(self, sql: str) -> AsyncIterator[list[Any]]:
         await self._execute(f"DECLARE scan NO SCROLL CURSOR FOR {sql}")
@@ -78,12 +97,11 @@ class PostgresConnection(Connection):
             raise
         finally:
             self._held = None
-            with suppress(Unavailable), explained():
-                await self._pool.release(held)
+            await self._release(held)
 
     async def _execute(self, sql: str, outcome: str = NOTHING_CHANGED) -> None:
-        with explained(outcome):
-            await (self._held or self._pool).execute(sql)
+        async with self._session(outcome) as session:
+            await session.execute(sql)
 
     async def scrub(self) -> bool:
         """Old row versions are for autovacuum to reclaim."""
@@ -101,5 +119,5 @@ class PostgresConnection(Connection):
         await self.insert(_VERSION_TABLE, [(version,)])
 
     async def _define(self, statement: str) -> None:
-        with explained():
-            await (self._held or self._pool).execute(dialect.definition(statement), timeout=_DEFINING_SECONDS)
+        async with self._session() as session:
+            await session.execute(dialect.definition(statement), timeout=_DEFINING_SECONDS)

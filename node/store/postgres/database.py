@@ -24,9 +24,11 @@ _SESSION = {
     "synchronous_commit": "on",
     "lock_timeout": f"{LOCK_TIMEOUT_MS}ms",
     "jit": "off",
+    "max_parallel_workers_per_gather": "0",
     # Each statement is planned once, perhaps while its tables are empty. It must still use their indexes.
     "plan_cache_mode": "force_generic_plan",
     "enable_seqscan": "off",
+    "enable_bitmapscan": "off",
     "enable_hashjoin": "off",
     "enable_mergejoin": "off",
 }
