@@ -16,9 +16,11 @@ from cqnode.node.store.words import BLOCK_BITS, SLOT_BITS, IndexedText, Text
 
 MAX_CACHED_BYTES = 16 * 1024 * 1024
 MAX_TAIL_BYTES = 2 * 1024 * 1024
+MAX_TAIL_TERMS = 50_000
 
 _TEXTS_PER_READ = 256
 _BYTES_PER_TURN = 8192  # About a millisecond's work, after which other requests get theirs.
+_ENTRIES_PER_TURN = 5000
 
 
 class Postings:
@@ -55,7 +57,7 @@ class Edition:
         self._cached_bytes = 0
 
     def is_full(self) -> bool:
-        return self._tail_bytes >= MAX_TAIL_BYTES
+        return self._tail_bytes >= MAX_TAIL_BYTES or sum(map(len, self._blocks.values())) >= MAX_TAIL_TERMS
 
     async def read_up_to(self, seq: int) -> None:
         """Or until the tail is full. One task at a time may call it."""
@@ -68,6 +70,8 @@ class Edition:
                 self._append(text)
                 if self._tail_bytes // _BYTES_PER_TURN > turn:
                     await asyncio.sleep(0)
+                    if self.is_full():
+                        return
             if len(texts) < _TEXTS_PER_READ:
                 self.reached = max(self.reached, seq)
 
@@ -99,7 +103,7 @@ class Edition:
                 entries = cached[term][1].entries if term in cached else stored[term]
                 found[term] = Postings(entries | BitMap(newer))
                 self._remember(term, len(newer), found[term])
-                if len(entries) > _BYTES_PER_TURN:
+                if len(entries) > _ENTRIES_PER_TURN:
                     await asyncio.sleep(0)
         return found
 

@@ -4,16 +4,17 @@ A term is the CRC of a word's stem, so that no index holds a word.
 """
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import chain, pairwise
+from unicodedata import normalize
 from zlib import crc32
 
 from Stemmer import Stemmer
 
 _MOST_KNOWN = 1 << 16
 _LONGEST_KNOWN = 64
+_SLICE = 256
 _MOST_PARTS = 8  # What changes case more often is a hash or a key, and is only found whole.
 
 _STOP_WORDS = frozenset(
@@ -28,19 +29,19 @@ _UNSPACED = (
 )
 _LETTER = r"[\w\u0900-\u0963\u0966-\u0dff]"  # `\w` leaves out the vowel signs of India's scripts.
 # Accents, Hebrew and Arabic vowel points, and what is not seen.
-_IGNORED = r"[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u00ad\u200b-\u200d\u2060\ufeff]"
+_IGNORED = re.compile(r"[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u00ad\u200b-\u200d\u2060\ufeff]")
 
 _BREAKS = b'!"$%&()*,/:;<=>?@[\\]^`{|}~'
 _BREAKS_TO_SPACES = bytes.maketrans(_BREAKS, b" " * len(_BREAKS))
 _NEGATION = re.compile(r"(?:\bca|\bwo|(?<=\w))n['\u2019]t\b|\bcannot\b", re.IGNORECASE)
-_DROPPED = re.compile(rf"{_IGNORED}|(?<=\w)['\u2019](?:s|m|d|re|ve|ll)\b")
+_CLITIC = re.compile(r"(?<=\w)['\u2019](?:s|m|d|re|ve|ll)\b")
 # A version such as 3.11, or a name, which may end as `c++` and `c#` do.
 _WORD = re.compile(rf"\d+(?:\.\d+)+|{_LETTER}+(?:-{_LETTER}+)*(?:(?:\+\+|#)(?![^\W\d]))?")
 _SEPARATOR = re.compile(r"[_-]+")
 _HUMP = re.compile(
     r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z]{2})(?=\d)|(?<=\d)(?=[A-Za-z]{2})"
 )
-_UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
 
 _stem = Stemmer("english", 0).stemWord
 
@@ -56,10 +57,16 @@ def _chunks(text: str) -> list[bytes]:
     return text.encode(errors="replace").translate(_BREAKS_TO_SPACES).split()
 
 
+def _unaccented(chunk: str) -> str:
+    """In slices, because normalising is quadratic in a run of combining marks."""
+    slices = [chunk[start : start + _SLICE] for start in range(0, len(chunk), _SLICE)]
+    return "".join(normalize("NFC", _IGNORED.sub("", normalize("NFKD", one))) for one in slices)
+
+
 def _words(chunk: str) -> Iterator[list[str]]:
     """Each as the pieces that hyphens and underscores divide it into."""
-    plain = _NEGATION.sub(" not", _DROPPED.sub("", unicodedata.normalize("NFKD", chunk)))
-    runs = [plain] if plain.isascii() else _unspaced_run().split(unicodedata.normalize("NFC", plain))
+    plain = _NEGATION.sub(" not", _CLITIC.sub("", chunk if chunk.isascii() else _unaccented(chunk)))
+    runs = [plain] if plain.isascii() else _unspaced_run().split(plain)
     for run in runs[1::2]:
         yield from ([piece] for piece in chain(run, map("".join, pairwise(run))))
     for word in _WORD.findall(" ".join(runs[::2])):
@@ -76,7 +83,7 @@ def _forms(pieces: list[str]) -> Iterator[str]:
 
 
 def _terms(words: Iterable[str]) -> tuple[int, ...]:
-    folded = [word.lower() if word.isascii() else word.casefold().translate(_UNACCENTED) for word in words]
+    folded = [word.lower() if word.isascii() else word.casefold().translate(_PLAIN_LETTERS) for word in words]
     return tuple([crc32(_stem(word).encode()) for word in folded if word not in _STOP_WORDS])
 
 
