@@ -7,7 +7,6 @@ import ssl
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
-from aiohttp import web
 from yarl import URL
 
 from cqnode.discovery import interfaces
@@ -15,15 +14,14 @@ from cqnode.discovery.addresses import url_of
 from cqnode.discovery.interfaces import Interface
 from cqnode.node import tls
 from cqnode.node.api.app import build_app
+from cqnode.node.api.listener import listening
 from cqnode.node.federation.founding import found, record_address
 from cqnode.node.federation.nearby import Beacon
 from cqnode.node.federation.pulling import pull_from_peers
 from cqnode.node.node import Node
-from cqnode.schema.errors import CqnodeError, Unavailable
+from cqnode.schema.errors import CqnodeError
 
-SHUTDOWN_SECONDS = 5
 CERTIFICATE_CHECK_SECONDS = 600
-_BACKLOG = 1024
 
 log = logging.getLogger(__name__)
 
@@ -37,16 +35,8 @@ async def serving(node: Node) -> AsyncIterator[str]:
     context = tls.new_context() if tls.is_served(settings) else None
     pin = _load_certificate(node, context, listening_on) if context else ""
     await node.stay_current()
-    runner = web.AppRunner(
-        build_app(node),
-        access_log=None,
-        auto_decompress=False,
-        handler_cancellation=True,  # Safe, since a write goes on in the store's own task.
-        shutdown_timeout=SHUTDOWN_SECONDS,
-    )
-    await runner.setup()
-    try:
-        scheme, port = "https" if context else "http", await _listen(node, runner, context)
+    async with listening(build_app(node), settings.host, settings.port, context) as port:
+        scheme = "https" if context else "http"
         url = settings.public_url or url_of(scheme, _own_host(node, listening_on), port)
         await record_address(node, url, pin)
         beacon = Beacon(node, listening_on)
@@ -55,21 +45,10 @@ async def serving(node: Node) -> AsyncIterator[str]:
             node.spawn(beacon.run(scheme, port))
         if context:
             node.spawn(_keep_certificate(node, context, listening_on))
-        yield url
-    finally:
-        node.store.end_waits()
-        await runner.cleanup()
-
-
-async def _listen(node: Node, runner: web.AppRunner, context: ssl.SSLContext | None) -> int:
-    host, port = node.settings.host, node.settings.port
-    try:
-        await web.TCPSite(runner, host, port, ssl_context=context, backlog=_BACKLOG).start()
-    except OSError as error:
-        raise Unavailable(
-            f"Cannot listen on {host} port {port}: {error.strerror}. Choose another with --host or --port"
-        ) from None
-    return int(runner.addresses[0][1])
+        try:
+            yield url
+        finally:
+            node.store.end_waits()
 
 
 def _own_host(node: Node, listening_on: Sequence[Interface]) -> str:

@@ -4,7 +4,6 @@ A route's function asks for what it needs by the names of its parameters: `node`
 `query` and `body` (each checked by its model), `idempotency_key`, and the names in its path.
 """
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,12 +14,12 @@ from aiohttp import web
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from cqnode.node.accounts.caller import Caller, Scope
+from cqnode.node.api.connection import connection_of
 from cqnode.node.api.replies import BadShape, json_response
 from cqnode.node.node import Node
 from cqnode.schema.errors import Unauthenticated
 
 MAX_BODY_BYTES = 1024 * 1024
-BODY_TIMEOUT_SECONDS = 20
 IDEMPOTENCY_HEADER = "Idempotency-Key"
 
 Function = TypeVar("Function", bound=Callable[..., Awaitable[Any]])
@@ -57,11 +56,7 @@ async def read_body(request: web.Request) -> bytes:
         raise web.HTTPUnsupportedMediaType(text="Send the body uncompressed")
     if request.content.is_eof():
         return await request.read()
-    try:
-        async with asyncio.timeout(BODY_TIMEOUT_SECONDS):
-            return await request.read()
-    except TimeoutError:
-        raise web.HTTPRequestTimeout(text=f"The body took over {BODY_TIMEOUT_SECONDS} s to arrive") from None
+    return await connection_of(request).wait_for_body(request)
 
 
 @dataclass(frozen=True)
