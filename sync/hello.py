@@ -4,18 +4,20 @@ The proof may travel over an unverified connection. Whoever relays it gains noth
 then speaks only to the TLS key, or the certified name, that the node itself signed.
 """
 
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, ValidationError
 
 from cqnode.discovery.addresses import API_PATH, NodeUrl
 from cqnode.discovery.pins import Pin
-from cqnode.discovery.transport import Endpoint, Transport
 from cqnode.schema.errors import Invalid, RemoteError, explain
 from cqnode.schema.fields import Model, Name, RandomId, new_id
 from cqnode.sync.envelope import MAX_ENVELOPE_BYTES, Envelope
 from cqnode.sync.keys import KeyId, SecretKey
 from cqnode.sync.records import RECORD_TYPE, KeyRecord, Signed, Time, read_record
+
+if TYPE_CHECKING:  # It loads aiohttp, which most commands never need.
+    from cqnode.discovery.transport import Endpoint, Transport
 
 HELLO_PATH = "/federation/hello"
 HELLO_TYPE = "application/vnd.cqnode.hello.v1+json"
@@ -70,7 +72,7 @@ class Proof(Model):
         return hello, certificate
 
 
-async def greet(transport: Transport, endpoint: Endpoint, org: str) -> tuple[Hello, KeyRecord]:
+async def greet(transport: "Transport", endpoint: "Endpoint", org: str) -> tuple[Hello, KeyRecord]:
     """Have the node at `endpoint` prove that it belongs to `org`."""
     nonce = new_id()
     reply = await transport.call(
