@@ -32,7 +32,7 @@ def behind(host: str) -> list[Interface]:
         else:
             found += [one for one in own if one.ip == address] or [ip_interface(address)]
     return sorted(
-        dict.fromkeys(found), key=lambda one: (one.ip.is_loopback, one.ip.is_link_local, one.version)
+        dict.fromkeys(found), key=lambda one: (one.ip.is_link_local, one.ip.is_loopback, one.version)
     )
 
 

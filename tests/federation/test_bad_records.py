@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from cqnode.node.accounts.caller import OPERATOR
+from cqnode.node.knowledge import reviewing
 from cqnode.schema.fields import new_unit_id
 from cqnode.sync.envelope import Envelope
 from cqnode.sync.keys import SecretKey, did_of
@@ -114,6 +116,15 @@ async def test_a_partner_that_claims_or_retracts_anothers_id_neither_replaces_no
         assert (await site.agent.unit(unit_id))["insight"]["summary"] == "Genuine"
         claims = (await site.admin.ok("GET", f"/knowledge/{unit_id}/provenance"))["other_claims"]
         assert claims == ([impostor.org] if attempt.record.kind == "unit" else [])
+
+
+async def test_when_an_impostor_claimed_the_id_first_blocking_it_serves_the_genuine_unit(site, start_peer):
+    impostor, honest = await start_peer("impostor", site), await start_peer("honest", site)
+    await impostor.deliver(forged := impostor.unit(lesson("Forged")))
+    await honest.deliver(honest.unit(lesson("Genuine"), id_of(forged)))
+    assert (await site.node.store.read.units.get(id_of(forged))).contested
+    await reviewing.block(site.node, OPERATOR, id_of(forged))
+    assert (await site.agent.unit(id_of(forged)))["insight"]["summary"] == "Genuine"
 
 
 async def test_an_origin_cannot_swap_the_text_of_a_unit_that_is_served_or_was_accepted(site, start_peer):

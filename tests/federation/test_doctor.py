@@ -32,7 +32,7 @@ async def test_a_sound_node_has_no_complaints_and_a_new_home_is_not_made_a_node(
 async def test_loose_modes_fail_the_command_and_its_remedy_mends_them(start_site):
     site = await start_site("a name with spaces")
     site.node.home.root_key.chmod(0o644)
-    site.home.chmod(0o755)
+    site.node.home.keys.joinpath("old.pem").touch(0o640)
     faults = [one for one in (await site.cli("doctor", "--json", code=1)).json if one["level"] == "fault"]
     assert len(faults) == 2
     for fault in faults:
