@@ -94,3 +94,12 @@ async def test_a_flood_is_capped_and_rejected_at_once(start_site):
     await site.cli("review", "reject", "--author", "agent")
     assert await queue(site) == [honest]
     assert (await site.agent.post("/knowledge", lesson())).status == 201
+
+
+async def test_a_proposer_on_the_command_line_is_told_of_a_near_match(site):
+    original, same_topic = await site.approved(ORIGINAL), await site.approved(SAME_TOPIC)
+    texts = [f"--{part}={text}" for part, text in REWORDED["insight"].items()]
+    result = await site.cli("propose", "--domain", "stripe", *texts)
+    assert original in result.out + result.err
+    assert same_topic not in result.out + result.err
+    assert len(await queue(site)) == 1

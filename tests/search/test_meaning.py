@@ -115,3 +115,9 @@ async def test_without_the_extra_the_remedy_is_named(start_site, monkeypatch):
     monkeypatch.delitem(sys.modules, "cqnode.node.search.embedding", raising=False)
     site = await start_site("acme", search={"model": MODEL})
     assert "Install cqnode[semantic]" in await site.node.meanings.problem()
+
+
+async def test_doctor_says_why_the_model_is_not_in_use(start_site):
+    site = await start_site("acme")
+    result = await site.cli("doctor", env={"CQNODE_SEARCH_MODEL": "./missing"}, code=None)
+    assert "Cannot load the model ./missing" in " ".join(result.out.split())

@@ -152,3 +152,10 @@ def test_bit_sliced_sums_and_their_order_are_those_of_plain_arithmetic(terms):
         for tied in best_first(BitMap(expected), totals.highest_bits_first())
     ]
     assert ties == [{total} for total in sorted(set(expected.values()), reverse=True)]
+
+
+async def test_the_command_line_searches_text_aliases_and_word_forms(site):
+    locked = await site.approved(lesson("SQLite reports that the database is locked", ["kubernetes"]))
+    await site.approved(lesson("Rebase before merging"))
+    for arguments in [("--text", PASTED), ("--domain", "k8s"), ("--domain", "locking")]:
+        assert [unit["id"] for unit in (await site.cli("query", *arguments, "--json")).json] == [locked]
