@@ -1,5 +1,6 @@
 """`import` and `export`."""
 
+import gc
 import shlex
 import sys
 from contextlib import nullcontext
@@ -22,6 +23,9 @@ from cqnode.node.transfer.receipt import Receipt
 from cqnode.node.transfer.rejects import Rejects, unused_path
 from cqnode.node.transfer.sources import Bundle, Source, open_source
 from cqnode.node.transfer.writing import private_file
+
+# A batch's objects are all freed at its commit, so looking for cycles among them is time lost.
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 @click.command("import")
@@ -84,6 +88,7 @@ def _tell(receipt: Receipt, kind: str, outcome: Outcome) -> None:
 async def _import_units(
     node: Node, source: Source, how: Importing, shorten: bool, receipt: Receipt, rejects: Rejects
 ) -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     rows = position = 0
     with progress("Importing", source.size) as advance:
         async for taken in import_rows(node, OPERATOR, source.rows, how, shorten, receipt.dry_run):

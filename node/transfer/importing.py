@@ -27,8 +27,8 @@ async def import_entries(
 ) -> AsyncIterator[list[Outcome]]:
     """Yields what became of each entry or, with a rehearsal, what would."""
     caller.require(Role.ADMIN)
-    checked = ((place, _admissible(node, entry)) for place, entry in entries)
-    while some := list(islice(checked, _ENTRIES_PER_COMMIT)):
+    remaining = iter(entries)
+    while some := [(place, _admissible(node, one)) for place, one in islice(remaining, _ENTRIES_PER_COMMIT)]:
         needs_node = any(isinstance(entry, Entry) and not entry.is_local for _, entry in some)
         if needs_node and (not rehearsal or node.home.connection.exists()):  # A laptop is only refused.
             await found(node)

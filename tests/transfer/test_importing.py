@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from cqnode.node.accounts.caller import OPERATOR
+from cqnode.node.transfer.importing import Entry, Importing, import_entries
 from support.commands import COMMAND, environment
 from support.cq_server import unit_id
 from support.lessons import lesson, write_lines
@@ -123,6 +125,22 @@ async def test_a_file_approves_its_own_units_only_when_asked_to(run):
     assert await states() == {"pending": 2, "rejected": 1}
     assert await states("--keep-approvals") == {"private": 1, "pending": 1, "rejected": 1}
     assert await states("--publish") == {"public": 2, "rejected": 1}
+
+
+async def test_a_unit_that_the_source_rejected_is_not_published(run):
+    body = lesson(id=unit_id())
+    await run("home", "import", lines(body), "--approve")
+    result = await run(
+        "home", "import", lines(body | {"review": {"status": "rejected"}}), "--publish", "--json"
+    )
+    assert result.json["units"] == {"private": 1} and "has it as rejected" in result.err
+
+
+async def test_importing_in_process_takes_any_number_of_entries(site):
+    entries = ((f"entry {number}", Entry.model_validate(lesson())) for number in range(300))
+    commits = [some async for some in import_entries(site.node, OPERATOR, entries, Importing(publish=True))]
+    assert [outcome.place for some in commits for outcome in some] == [f"entry {n}" for n in range(300)]
+    assert (await site.anonymous.ok("GET", "/knowledge/stats"))["total_count"] == 300
 
 
 async def test_a_dry_run_reports_what_the_import_then_does(run, exported):
