@@ -10,6 +10,7 @@ from cqnode.node.search.postings import Edition
 from cqnode.node.search.ranking import context_matches
 from cqnode.node.search.text import Scores, score
 from cqnode.node.search.weights import query_weights, standing
+from cqnode.node.search.words import terms_of
 from cqnode.schema.lessons import Query
 from cqnode.schema.scoring import relevance
 from cqnode.sync.audience import Audience
@@ -17,10 +18,27 @@ from cqnode.sync.audience import Audience
 CANDIDATES = 200
 
 _WORDS_WEIGHT = 0.12
+_DECISIVE_WORDS_WEIGHT = 0.5
+_FEW = 5
 _LEAST_COSINE = 0.25  # For a unit that shares no word with the query.
 
 
-def _fused(by_words: dict[int, float], scores: Scores, cosines: dict[int, float]) -> dict[int, float]:
+def _words_weight(query: Query, by_words: dict[int, float], scores: Scores) -> float:
+    """A model makes little of an error code, so words that single out a few units count for more."""
+    if not by_words:
+        return 0
+    best, *others = by_words
+    lead = 1 - by_words[others[_FEW - 1]] / by_words[best] if len(others) >= _FEW else 1
+    return (
+        _WORDS_WEIGHT
+        + _DECISIVE_WORDS_WEIGHT * (lead * scores.coverage(best, set(terms_of(query.text)))) ** 2
+    )
+
+
+def _fused(
+    query: Query, by_words: dict[int, float], scores: Scores, cosines: dict[int, float]
+) -> dict[int, float]:
+    weight = _words_weight(query, by_words, scores)
     best_score = max(by_words.values(), default=1)
     best_cosine = max(_LEAST_COSINE, *cosines.values())
     fused = {}
@@ -28,7 +46,7 @@ def _fused(by_words: dict[int, float], scores: Scores, cosines: dict[int, float]
         share = scores[slot] / best_score
         cosine = cosines.get(slot, share * best_cosine)  # One that awaits its vector is judged by its words.
         if share or cosine >= _LEAST_COSINE:
-            fused[slot] = max(cosine, 0) + _WORDS_WEIGHT * share
+            fused[slot] = max(cosine, 0) + weight * share
     return fused
 
 
@@ -39,7 +57,7 @@ async def rank_by_text(
     scores = await score(edition, query_weights(index.aliases, query), among)
     fits = scores.best(CANDIDATES)
     if cosines := await meanings.cosines(query, among, CANDIDATES, BitMap(fits)):
-        fits = _fused(fits, scores, cosines)
+        fits = _fused(query, fits, scores, cosines)
 
     candidates = BitMap(fits)
     context = context_matches(index, query)

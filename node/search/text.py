@@ -8,7 +8,7 @@ from pyroaring import BitMap
 
 from cqnode.node.search.bitsliced import Numbers, best_first
 from cqnode.node.search.postings import Edition
-from cqnode.node.search.weights import TOP_LEVEL, rarity
+from cqnode.node.search.weights import rarity
 from cqnode.node.search.words import required_terms
 
 MAX_TERMS_READ = 512
@@ -24,15 +24,19 @@ async def having_words(edition: Edition, text: str, among: BitMap) -> BitMap:
 
 
 class Scores:
-    """Each unit's BM25 score, where 1 would take every term at its top level."""
+    """Each unit's BM25 score, on a scale that holds for one query."""
 
-    def __init__(self, matching: BitMap, totals: Numbers, scale: float) -> None:
-        self._matching = matching
+    def __init__(self, holders: Mapping[int, BitMap], among: BitMap, totals: Numbers) -> None:
+        self._holders = holders
+        self._matching = BitMap().union(*holders.values()) & among
         self._totals = totals
-        self._scale = scale
 
     def __getitem__(self, slot: int) -> float:
-        return self._totals[slot] * self._scale
+        return self._totals[slot]
+
+    def coverage(self, slot: int, terms: Collection[int]) -> float:
+        """The share of `terms` that count towards this unit's score."""
+        return sum(slot in self._holders.get(term, ()) for term in terms) / max(len(terms), 1)
 
     def best(self, count: int) -> dict[int, float]:
         """About `count` slots, best first. Those that tie with the last are kept, up to a limit."""
@@ -58,9 +62,8 @@ async def score(edition: Edition, weights: Mapping[int, float], among: BitMap) -
     }
     terms = nlargest(MAX_TERMS_SCORED, worth, key=worth.__getitem__)
     factors = {term: max(round(_TOP_FACTOR * worth[term] / worth[terms[0]]), 1) for term in terms}
-    matching, totals = BitMap(), Numbers()
+    totals = Numbers()
     for term, factor in factors.items():
-        matching |= postings[term].holders
         totals.add_multiple(postings[term].levels, factor)
         await asyncio.sleep(0)
-    return Scores(matching & among, totals, 1 / (TOP_LEVEL * sum(factors.values()) or 1))
+    return Scores({term: postings[term].holders for term in terms}, among, totals)

@@ -53,6 +53,15 @@ async def test_a_paraphrase_is_found_and_exact_words_still_count(site):
     assert (await site.agent.found(q="bluetooth headphones crackle"))[0] == unembedded
 
 
+async def test_an_exact_code_beats_its_lookalikes(site):
+    prose = "The nightly billing export writes invoices for every customer to the archive bucket. " * 3
+    exact = await site.approved(lesson("Invoices export slowly", detail=f"{prose} It ends in ECONNRESET."))
+    for code in ["ECONNREFUSED", "ECONNABORTED", "ENETRESET"]:
+        await site.approved(lesson(code, detail=code, action="Reconnect."))
+    await site.node.meanings.catch_up()
+    assert (await site.agent.found(q="ECONNRESET"))[0] == exact
+
+
 async def test_vectors_are_stored_once_and_serve_a_command_too(site):
     sound, _ = await site.approved(SOUND), await site.agent.propose(OTHERS[0])
     await site.node.meanings.catch_up()
