@@ -67,6 +67,9 @@ class Connection(web.RequestHandler):
         self._crowd.work_for(self)
         self._is_worked_for = True
 
+    def require_room_to_linger(self) -> None:
+        self._crowd.require_room_to_linger()
+
     async def wait_for_body(self, request: web.Request) -> bytes:
         self._is_worked_for = False
         self._crowd.wait_on(self, BODY_SECONDS)

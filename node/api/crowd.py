@@ -56,6 +56,11 @@ class Crowd:
             raise Unavailable(BUSY)
         self._deadlines.pop(member, None)
 
+    def require_room_to_linger(self) -> None:
+        """Long-polls are refused first, so that they never take the places of other requests."""
+        if len(self._held) - len(self._deadlines) > self._room // 2:
+            raise Unavailable(BUSY)
+
     def hold(self, member: Member, size: int) -> None:
         """Note how many bytes, of request or reply, are now held for `member`."""
         if member in self._held:
