@@ -1,6 +1,9 @@
 """What other nodes, and laptops, call."""
 
+from aiohttp import web
+
 from cqnode.node.accounts.caller import Caller
+from cqnode.node.api.connection import connection_of
 from cqnode.node.api.routing import FEED, OPEN, Routes
 from cqnode.node.federation import feeding, pairing
 from cqnode.node.node import Node
@@ -24,6 +27,8 @@ async def pair(node: Node, body: PairRequest) -> PairReply:
 
 
 @routes.post(FEED_PATH, FEED, reply=str, content_type="application/jsonl")
-async def feed(node: Node, caller: Caller, body: FeedRequest) -> bytes:
+async def feed(node: Node, caller: Caller, request: web.Request, body: FeedRequest) -> bytes:
     """Wait for the next page of signed records."""
+    if body.wait_seconds:
+        connection_of(request).require_room_to_linger()
     return await feeding.feed(node, caller, body)
