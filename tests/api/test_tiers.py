@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from cqnode.node.accounts.caller import Role
+from support.engines import OnSqlite
 from support.lessons import lesson, write_lines
 
 UNKNOWN = "ku_" + "0" * 32
@@ -45,7 +46,8 @@ async def test_a_bad_key_is_refused_and_not_taken_for_none(site):
     assert (answer.status, answer.json) == (401, {"detail": "Invalid API key"})
 
 
-async def test_a_local_unit_is_on_no_route(site, tmp_path):
+async def test_a_local_unit_is_on_no_route(start_site, tmp_path):
+    site = await start_site("acme", on=OnSqlite())
     local = "ku_" + "1" * 32
     await site.cli(
         "import", write_lines(tmp_path / "local.jsonl", [lesson(id=local, tier="local")]), "--publish"

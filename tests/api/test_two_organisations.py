@@ -7,7 +7,6 @@ import cq
 from support.commands import cqnode
 from support.http import Api
 from support.lessons import lesson, write_lines
-from support.nodes import files_holding
 from support.waiting import eventually
 
 
@@ -17,7 +16,7 @@ async def key_for(server):
 
 
 async def test_a_partner_gets_public_units_confirms_one_and_loses_a_retracted_one(
-    start_server, http, tmp_path, monkeypatch
+    start_server, engine, http, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     acme, globex = await asyncio.gather(start_server("acme"), start_server("globex"))
@@ -42,9 +41,9 @@ async def test_a_partner_gets_public_units_confirms_one_and_loses_a_retracted_on
 
     [peer] = (await cqnode(globex.home, "peer", "list", "--json")).json
     assert (peer["name"], peer["units"], peer["last_error"]) == ("acme", 1, None)
-    assert files_holding(globex.home, "Vacuum after")
+    assert engine.holds(globex.home, "Vacuum after")
     await cqnode(acme.home, "retract", unit.id)
     await eventually(Api(http, globex.url, key).lacks, unit.id)
-    await eventually(lambda: not files_holding(tmp_path / "globex", "Vacuum after"))
-    assert not files_holding(acme.home, "Vacuum after")
-    assert not files_holding(globex.home, "old cluster")
+    await eventually(lambda: not engine.holds(globex.home, "Vacuum after"))
+    assert not engine.holds(acme.home, "Vacuum after")
+    assert not engine.holds(globex.home, "old cluster")
