@@ -1,6 +1,5 @@
 """One state of the word index: what is stored, with the newer texts that are not stored yet."""
 
-import asyncio
 from collections import OrderedDict, defaultdict
 from collections.abc import Collection
 from functools import partial
@@ -9,6 +8,7 @@ from pydantic_core import from_json
 from pyroaring import BitMap
 
 from cqnode.node.search.bitsliced import Numbers
+from cqnode.node.search.pacing import Turn
 from cqnode.node.search.weights import PROMINENT_LEVEL, term_levels
 from cqnode.node.store.sequence import Topic
 from cqnode.node.store.store import Store, Tables
@@ -19,8 +19,6 @@ MAX_TAIL_BYTES = 2 * 1024 * 1024
 MAX_TAIL_TERMS = 50_000
 
 _TEXTS_PER_READ = 256
-_BYTES_PER_TURN = 8192  # About a millisecond's work, after which other requests get theirs.
-_ENTRIES_PER_TURN = 5000
 
 
 class Postings:
@@ -65,13 +63,12 @@ class Edition:
             self.reached = await self._store.read.words.last_indexed()
         while self.reached < seq and not self.is_full():
             texts = await self._store.read.words.texts_after(self.reached, _TEXTS_PER_READ)
+            turn = Turn()
             for text in texts:
-                turn = self._tail_bytes // _BYTES_PER_TURN
+                if self.is_full():
+                    return
                 self._append(text)
-                if self._tail_bytes // _BYTES_PER_TURN > turn:
-                    await asyncio.sleep(0)
-                    if self.is_full():
-                        return
+                await turn.yield_if_over()
             if len(texts) < _TEXTS_PER_READ:
                 self.reached = max(self.reached, seq)
 
@@ -94,7 +91,7 @@ class Edition:
         cached = {term: self._cache[term] for term in terms if term in self._cache}
         unread = [term for term in terms if term not in cached]
         stored = await self._store.read.words.entries(unread) if unread else {}
-        found = {}
+        found, turn = {}, Turn()
         for term in terms:
             newer = [entry for entries in self._blocks.values() for entry in entries.get(term, ())]
             if term in cached and cached[term][0] == len(newer):
@@ -103,8 +100,7 @@ class Edition:
                 entries = cached[term][1].entries if term in cached else stored[term]
                 found[term] = Postings(entries | BitMap(newer))
                 self._remember(term, len(newer), found[term])
-                if len(entries) > _ENTRIES_PER_TURN:
-                    await asyncio.sleep(0)
+                await turn.yield_if_over()
         return found
 
     def _remember(self, term: int, in_tail: int, postings: Postings) -> None:

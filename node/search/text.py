@@ -1,12 +1,12 @@
 """Finding units by their words. Only the units in `among` count, for rarity as for results."""
 
-import asyncio
 from collections.abc import Collection, Mapping
 from heapq import nlargest
 
 from pyroaring import BitMap
 
 from cqnode.node.search.bitsliced import Numbers, best_first
+from cqnode.node.search.pacing import Turn
 from cqnode.node.search.postings import Edition
 from cqnode.node.search.weights import rarity
 from cqnode.node.search.words import required_terms
@@ -62,8 +62,8 @@ async def score(edition: Edition, weights: Mapping[int, float], among: BitMap) -
     }
     terms = nlargest(MAX_TERMS_SCORED, worth, key=worth.__getitem__)
     factors = {term: max(round(_TOP_FACTOR * worth[term] / worth[terms[0]]), 1) for term in terms}
-    totals = Numbers()
+    totals, turn = Numbers(), Turn()
     for term, factor in factors.items():
         totals.add_multiple(postings[term].levels, factor)
-        await asyncio.sleep(0)
+        await turn.yield_if_over()
     return Scores({term: postings[term].holders for term in terms}, among, totals)

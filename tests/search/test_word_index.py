@@ -72,7 +72,6 @@ async def test_a_server_and_a_new_process_agree_across_blocks_batches_and_retrac
     monkeypatch.setattr(words, "BLOCK_BITS", 6)
     monkeypatch.setattr(postings, "BLOCK_BITS", 6)
     monkeypatch.setattr(postings, "MAX_TAIL_BYTES", 10_000)
-    monkeypatch.setattr(postings, "_TEXTS_PER_READ", 25)
     rng = random.Random(2)
     queries, held = random_queries(rng), {}
     for count in (150, 30, 5):
