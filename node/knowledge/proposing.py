@@ -153,6 +153,3 @@ def _enter(ledger: Ledger, submission: _Submission, copies: list[Unit], just_add
         unit.status, unit.reason = Status.REJECTED, "The same lesson was rejected recently"
         unit.reviewed_by, unit.reviewed_at = rejected.reviewed_by, rejected.reviewed_at
     return unit
-
-
-retracted_copy = RetractedCopy

@@ -13,7 +13,7 @@ from cqnode.schema.fields import new_id
 from cqnode.schema.lessons import FlagRequest, Tier
 from cqnode.schema.replies import KnowledgeUnit
 from cqnode.sync.audience import Audience
-from cqnode.sync.records import Flag, Signed, Vote
+from cqnode.sync.records import Flag, Signed, Vote, digest_of
 
 
 class _Cast(NamedTuple):
@@ -65,7 +65,8 @@ async def _count_all(ledger: Ledger, casts: list[_Cast]) -> list[Unit | Exceptio
             continue
         lately.add(ballot[:3])
 
-        vote_id = new_id()
+        # A restored node has forgotten the key, and must give the vote the id that it gave before.
+        vote_id = digest_of(f"{caller.id} {unit_id} {retry_key}".encode()) if retry_key else new_id()
         ballots.append(ballot._replace(vote_id=vote_id, detail=flag.detail if flag else ""))
         original = _original(unit, units.get(flag.duplicate_of or "") if flag else None)
         if unit.tier is Tier.LOCAL:

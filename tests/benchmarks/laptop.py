@@ -15,8 +15,10 @@ from harness import COMMAND, Home, row, wait_for
 from mcp import Client, StdioServerParameters
 from workload import Workload
 
-from cqnode.node.client import AsyncClient, lesson
+from cqnode.node.client import AsyncClient
 from cqnode.node.client.connected_desk import FRESH_MS
+from cqnode.node.laptop.queueing import Address, queue_proposal
+from cqnode.schema.lessons import Proposal
 
 # Without cached bytecode, every command would compile the package afresh.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
@@ -71,15 +73,14 @@ async def over_mcp(laptop, kinds):
             row(work, *spread(took[len(took) // 10 :]))
 
 
-async def queue(laptop, units):
-    """The node is stopped, so each proposal stays in the outbox."""
-    async with AsyncClient(laptop, background=True) as client:
+async def queue(laptop, url, units):
+    """As `propose` does when offline, without its search for near duplicates."""
+    async with AsyncClient(laptop) as client:
         for start in range(0, len(units), 250):
-            lessons = [
-                lesson(**one["insight"], domains=one["domains"], **one["context"])
-                for one in units[start:][:250]
-            ]
-            await asyncio.gather(*map(client.propose, lessons))
+            proposals = map(Proposal.model_validate, units[start : start + 250])
+            await asyncio.gather(
+                *(queue_proposal(client.session.node, one, Address(url, ""), True) for one in proposals)
+            )
 
 
 def run(options, folder):
@@ -98,7 +99,7 @@ def run(options, folder):
         asyncio.run(over_mcp(laptop, {"MCP query, by tags": tagged, "MCP query, by text": worded}))
 
     whole_process(laptop, "cqnode query, offline", tagged[15:30])
-    asyncio.run(queue(laptop, [workload.unit() for _ in range(options.proposals)]))
+    asyncio.run(queue(laptop, node.url, [workload.unit() for _ in range(options.proposals)]))
     with node.serving():
         wait_for(node.is_idle)
         seconds, drained = timed(laptop, "drain")

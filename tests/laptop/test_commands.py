@@ -4,6 +4,8 @@ import asyncio
 import json
 import re
 import ssl
+import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -167,3 +169,25 @@ async def test_the_shell_completes_commands_and_choices(run, home):
     for words, completed in {"cqnode dr": "drain", "cqnode flag --reason st": "stale"}.items():
         env = {"_CQNODE_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": len(words.split()) - 1}
         assert (await cqnode(home, env=env)).out == f"plain,{completed}\n"
+
+
+async def test_a_query_that_the_replica_answers_loads_no_network_library(site, connected, home):
+    unit_id = await site.approved()
+    await connected.sync()
+    never_stale = "import cqnode.node.client.connected_desk as desk; desk.FRESH_MS = 10**9"
+    script = f"{never_stale}; from cqnode.node.cli.main import main; main()"
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-c",
+        script,
+        "query",
+        "--domain",
+        "testing",
+        "--home",
+        home,
+    ]
+    done = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True, check=True)
+    assert unit_id in done.stdout
+    assert {"aiohttp", "mcp", "rich", "filelock"}.isdisjoint(done.stderr.split())
