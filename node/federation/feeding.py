@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from weakref import WeakKeyDictionary
 
 from cqnode.node.accounts.caller import Caller, Scope
 from cqnode.node.federation.peers import note_pull
@@ -14,12 +15,16 @@ from cqnode.schema.times import now_ms
 from cqnode.sync.audience import Audience
 from cqnode.sync.feed import FeedRequest, write_page
 
+# Feeds read one at a time. A commit wakes them all, and any other request would queue behind them all.
+_turns: WeakKeyDictionary[Node, asyncio.Lock] = WeakKeyDictionary()
+
 
 async def feed(node: Node, caller: Caller, request: FeedRequest) -> bytes:
     """The next page that the caller may see, as soon as there is one or the wait is over."""
     if caller.scope is Scope.FEED and not request.wait_seconds:
         await note_pull(node, caller.id, request.url)
-    after = await node.store.read.records.find_cursor(request.cursor)
+    async with _turns.setdefault(node, asyncio.Lock()):
+        after = await node.store.read.records.find_cursor(request.cursor)
     rows = await _next_rows(node, caller, request, after)
     cursor = rows[-1].cursor if rows else request.cursor if after else ""
     return write_page(cursor, [row.envelope for row in rows])
@@ -33,16 +38,17 @@ async def _next_rows(node: Node, caller: Caller, request: FeedRequest, after: in
         after = max(after, subscription.empty_stretch[1])
     checked: object = None
     while True:
-        seen = dict(store.positions)
-        rows = await store.read.records.page(
-            after, caller.audience, subscription.organisations, subscription.former
-        )
-        # After the read, so that nothing written since the caller lost its access can be in the page.
-        if rows:
-            await store.catch_up()
-        if checked != (access := [store.positions.get(topic) for topic in (Topic.ACCOUNTS, Topic.TRUST)]):
-            await _require_access(node, caller)
-            checked = access
+        async with _turns[node]:
+            seen = dict(store.positions)
+            rows = await store.read.records.page(
+                after, caller.audience, subscription.organisations, subscription.former
+            )
+            # After the read, so that nothing written since the caller lost its access can be in the page.
+            if rows:
+                await store.catch_up()
+            if checked != (access := [store.positions.get(topic) for topic in (Topic.ACCOUNTS, Topic.TRUST)]):
+                await _require_access(node, caller)
+                checked = access
         if rows:
             return rows
         after = max(after, seen.get(Topic.RECORDS, 0))
