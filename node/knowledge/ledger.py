@@ -160,18 +160,16 @@ class Ledger:
             await self.flush()
 
     async def _settle(self, fresh: dict[str, list[Signed]], via: str | None) -> None:
-        about, answers = await self._store(fresh, via)
-        successors = await self._read_successors(about)
-        # A new supersession can close or open a cycle, which changes every unit on it.
-        superseding = any(
-            isinstance(signed.record, Supersession) for some in fresh.values() for signed in some
-        )
-        ids = [*fresh, *successors] if superseding else list(fresh)
-        if superseding:
-            await self._read_successors(about)
+        about, answers, changed = await self._store(fresh, via)
+        # A supersession that comes or goes can close or open a cycle, which changes every unit on it.
+        relinked = {record.successor.id for record in changed if isinstance(record, Supersession)}
+        successors = await self._read_successors(about, relinked)
+        ids = [*fresh, *successors] if relinked else list(fresh)
+        if relinked:
+            await self._read_successors(about, set())
 
         units = await self.units(ids)
-        gone = []
+        gone, quoted = [], []
         for unit_id in ids:
             unit = units.get(unit_id)
             outcome = derive(unit_id, about, self.trust, _is_suspect)
@@ -183,19 +181,28 @@ class Ledger:
                     self.rule(Verdict.ACCEPT, kept.record.unit, about[unit_id], fingerprint=kept.fingerprint)
                 )
                 continue
-            ours_retracted = (self.trust.us, unit_id) in retracted(about[unit_id], self.trust)
+            withdrawn = retracted(about[unit_id], self.trust)
+            ours_retracted = (self.trust.us, unit_id) in withdrawn
+            if ours_retracted or (unit and unit.ref in withdrawn):  # A queued flag has no record yet.
+                quoted.append(unit_id)
             if projected := project(unit_id, unit, outcome, ours_retracted, self.trust.us, self.now):
                 self.put(projected)
                 if ours_retracted:
                     gone.append(projected)
+        if quoted:
+            await self.tables.ballots.erase_details(quoted)
         if gone:
-            await self.tables.ballots.erase_details([unit.id for unit in gone])
             await self._erase_queued_copies([unit.fingerprint for unit in gone])
         if answers:
             await self.add(answers)
 
-    async def _store(self, fresh: dict[str, list[Signed]], via: str | None) -> tuple[_Records, list[Signed]]:
-        """Store what is new and erase what is spent. Gives the records left on each id, and those we owe."""
+    async def _store(
+        self, fresh: dict[str, list[Signed]], via: str | None
+    ) -> tuple[_Records, list[Signed], list[Record]]:
+        """Store what is new and erase what is spent.
+
+        Gives the records left on each id, those that we owe, and those that came or went.
+        """
         held = defaultdict(list)
         for one in await self.tables.records.on_units(list(fresh)):
             if one.record.unit:
@@ -223,7 +230,7 @@ class Ledger:
             await self.tables.records.erase([one.seq for one in erased])
         if withdrawn:  # A flag's detail may quote the unit. It goes with our own records on that unit.
             await self.tables.ballots.erase_details(list(withdrawn))
-        return about, answers
+        return about, answers, [one.record for one in stored] + [one.record for one in erased]
 
     def _public_retraction(self, unit_id: str, records: list[Record]) -> list[Signed]:
         """One office may have published a unit while another retracted it in private."""
@@ -239,7 +246,7 @@ class Ledger:
             return []
         return [self.sign(Retraction, Tier.PUBLIC, unit=(self.trust.us, unit_id))]
 
-    async def _read_successors(self, about: _Records) -> list[str]:
+    async def _read_successors(self, about: _Records, also: set[str]) -> list[str]:
         """Add to `about` the records of the units that replace those in it, and of theirs in turn."""
         found: list[str] = []
         step = list(about)
@@ -247,7 +254,7 @@ class Ledger:
             named = {
                 r.successor.id for unit_id in step for r in about[unit_id] if isinstance(r, Supersession)
             }
-            if not (step := sorted(named - about.keys())):
+            if not (step := sorted((named | also) - about.keys())):
                 break
             found += step
             about |= {unit_id: [] for unit_id in step}
