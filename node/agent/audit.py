@@ -1,8 +1,10 @@
 """`audit.log`: one JSON line for each MCP tool call. It holds names and ids, never a lesson or a query."""
 
 import contextlib
+import os
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -52,8 +54,7 @@ def open_log(home: Home, settings: McpSettings) -> BinaryIO:
     """Unbuffered and appending, so that lines from several processes never mix."""
     if _is_full(home, settings):
         _rotate(home, settings)
-    log_path(home).touch(mode=0o600)
-    return log_path(home).open("ab", buffering=0)
+    return open(log_path(home), "ab", buffering=0, opener=partial(os.open, mode=0o600))
 
 
 def append(log: BinaryIO, call: Call) -> None:

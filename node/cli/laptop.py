@@ -77,9 +77,9 @@ async def _sync(client: AsyncClient, lines: list[str], result: dict[str, object]
 @format_option
 @on_client
 async def connect(client: AsyncClient, url: str, pin: str | None) -> None:
-    """Save a node's address and key, and copy its lessons for offline use.
+    """Join a node, and copy its lessons for offline use.
 
-    The key comes from CQ_API_KEY, or is asked for.
+    The key comes from CQ_API_KEY, or is asked for. It is saved in the home folder, with the address.
 
     \b
     Example:

@@ -42,7 +42,7 @@ async def _serve(client: AsyncClient, settings: McpSettings) -> None:
 @click.group(invoke_without_command=True)
 @policy_option
 def mcp() -> None:
-    """Serve the agent's tools over stdio, and sync in the background.
+    """Serve the agent's tools over stdio. It syncs in the background.
 
     \b
     Examples:

@@ -123,16 +123,21 @@ class ConnectedDesk(LaptopDesk):
         return await self._held_or_fetched(unit_id, held, lambda remote: remote.provenance(unit_id))
 
     async def status(self) -> Status:
+        await self._exchange(Need.WANTED, Reach.PULL)
         theirs = None
-        if not await self.uses_replica():
+        if self._is_saved_node and (await self.standing()).replica:
+            if not await self.uses_replica():
+                self.remarks.append(
+                    "The first sync is not complete, so the counts are too low. Run `cqnode sync`."
+                )
+        else:
             try:
                 theirs = await self._ask(lambda remote: remote.stats())
             except (Invalid, NotFound) as error:
                 self.remarks.append(f"The node refused to count its units ({error}), so they are missing.")
-        await self._exchange(Need.WANTED, Reach.PULL)
         status = await super().status()
         status["node"] = self._line.target.url
-        return _summed(status, theirs) if theirs and not await self.uses_replica() else status
+        return _summed(status, theirs) if theirs else status
 
     def stays_here(self, tier: Tier | None) -> bool:
         return tier is Tier.LOCAL
@@ -218,7 +223,5 @@ def _summed(status: Status, theirs: Stats) -> Status:
         counts.update(theirs[name])
         status[name] = dict(counts)
     status["total_count"] += theirs["total_count"]
-    status["recent"] = [*status["recent"], *theirs["recent"]][
-        : max(len(status["recent"]), len(theirs["recent"]))
-    ]
+    status["recent"] = theirs["recent"] or status["recent"]
     return status

@@ -33,6 +33,9 @@ class Session:
         self.choice = choice
         self._stack = stack
         self._lines: dict[Target, Line] = {}
+        self._line: Line | None = None
+        self._saved: Target | None = None
+        self._chosen_under: object = None
         self._standings = Standings(node, None)
         self._is_followed = False
 
@@ -42,23 +45,34 @@ class Session:
         return self._lines[target]
 
     def line(self) -> Line | None:
-        target = None if self.node.identity.facts.node else self.choice.target(self.node.home)
-        return self._line_to(target) if target else None
+        """Reading `connection.json` again costs as much as a query, so that waits until it is replaced."""
+        if self.node.identity.facts.node:
+            return None
+        home, version = self.node.home, None
+        with suppress(FileNotFoundError):
+            file = home.connection.stat()
+            version = file.st_ino, file.st_mtime_ns, file.st_size
+        if self._chosen_under != (self.choice, version):
+            self._saved, target = Target.saved(home), self.choice.target(home)
+            self._line = self._line_to(target) if target else None
+            self._chosen_under = self.choice, version
+        return self._line
 
     def standings(self, line: Line | None) -> Standings:
-        if self._standings.target != (target := line.target if line else None):
+        if self._standings.target is not (target := line.target if line else None):
             self._standings = Standings(self.node, target)
         return self._standings
 
     async def desk(self) -> Desk:
         if self.caller is not OPERATOR:
             return Desk(self.node, self.caller)
-        await self.node.store.catch_up()
+        if not self._is_followed:
+            await self.node.store.catch_up()
         if self.node.identity.facts.node:
             self._require_own_address()
             return Desk(self.node, OPERATOR)
         if line := self.line():
-            return ConnectedDesk(self.standings(line), line, Target.saved(self.node.home), self._is_followed)
+            return ConnectedDesk(self.standings(line), line, self._saved, self._is_followed)
         return LaptopDesk(self.standings(None))
 
     async def account(self) -> str:
