@@ -10,6 +10,7 @@ from yarl import URL
 from cqnode.discovery.addresses import API_PATH
 from cqnode.discovery.document import DOCUMENT_PATH, NodeDocument
 from cqnode.node.api.addresses import base_url
+from cqnode.node.api.mcp import MCP_PATH, McpEndpoint
 from cqnode.node.api.openapi import openapi_document
 from cqnode.node.api.replies import errors_as_json
 from cqnode.node.api.routes import accounts, federation, knowledge, review
@@ -66,10 +67,12 @@ def path_prefix(node: Node) -> str:
 def build_app(node: Node) -> web.Application:
     traffic = Traffic(node.settings)
     app = web.Application(middlewares=[traffic.watch, errors_as_json], client_max_size=MAX_BODY_BYTES)
+    mcp = McpEndpoint(node)
     for prefix in {"", path_prefix(node)}:  # A proxy may strip the prefix, or pass it on.
         for base, routes in ((API_PATH, API_ROUTES), ("", _ROOT_ROUTES)):
             for route in routes:
                 app.router.add_route(route.method, prefix + base + route.path, route.handler(node))
         app.router.add_get(prefix + METRICS_PATH, metrics_handler(node, traffic))
+        app.router.add_post(prefix + MCP_PATH, mcp.handle)
     add_console(app, node, path_prefix(node))
     return app

@@ -110,7 +110,12 @@ class Home(Target):
 
     def run(self, *arguments, stdin=""):
         done = subprocess.run(
-            [COMMAND, *map(str, arguments)], env=self.environment, input=stdin, capture_output=True, text=True
+            [COMMAND, *map(str, arguments)],
+            cwd=self.path.parent,
+            env=self.environment,
+            input=stdin,
+            capture_output=True,
+            text=True,
         )
         if done.returncode and not done.stdout:  # An import of real lessons refuses a few, and goes on.
             raise RuntimeError(done.stderr)
