@@ -1,10 +1,14 @@
 """Every page in a browser, full of awkward text, behind a path prefix."""
 
 import re
+from unittest.mock import AsyncMock
 
 from playwright.async_api import expect
 
+from cqnode.node.agent import audit
 from cqnode.node.console.app import PAGES
+from cqnode.node.console.pages import peers
+from cqnode.node.federation.nearby import NearbyNode
 from support.console import enrol, sign_in
 from support.lessons import lesson
 from support.nodes import free_port
@@ -12,6 +16,19 @@ from support.waiting import eventually
 
 MARKUP = """"'></textarea><u>{{7*7}}</u>"""
 UNBROKEN = "W" * 30
+DENIED_CALL = audit.Call(
+    timestamp="2026-01-01T00:00:00.000Z",
+    traceId="a" * 32,
+    tool=MARKUP,
+    capability="mutate",
+    decision="denied",
+    reason=MARKUP,
+    policyName="default",
+    decisionBasis=[],
+    account="agent",
+    unitIds=[],
+    outcome="refused",
+)
 FAULTS = """() => [
     ...[...document.querySelectorAll("u")].map(() => "text became markup"),
     ...[...document.querySelectorAll("input:not([type=hidden], [hidden]), select, textarea")]
@@ -40,7 +57,7 @@ def awkward(number):
     )
 
 
-async def test_every_page_is_labelled_fits_a_phone_and_keeps_text_as_text(page, start_site):
+async def test_every_page_is_labelled_fits_a_phone_and_keeps_text_as_text(page, start_site, monkeypatch):
     port = free_port()
     site = await start_site("acme", port=port, public_url=f"http://127.0.0.1:{port}/cq", stale_after=0)
     partner = await start_site("globex")
@@ -52,6 +69,10 @@ async def test_every_page_is_labelled_fits_a_phone_and_keeps_text_as_text(page, 
     await site.agent.flag(flagged, detail=MARKUP)
     await site.admin.ok("POST", "/users/me/api-keys", json={"name": MARKUP + UNBROKEN, "ttl": "1d"})
     await eventually(site.node.store.read.units.get, theirs)
+    with audit.open_log(site.node.home, site.node.settings.mcp) as log:
+        audit.append(log, DENIED_CALL)
+    stranger = NearbyNode(name=MARKUP, url=MARKUP, organisation_id="", node_id="", relation="not paired")
+    monkeypatch.setattr(peers, "nearby_nodes", AsyncMock(return_value=[stranger]))
 
     await sign_in(page, site.url, await enrol(site, "the-admin"))
     paths = [
@@ -79,8 +100,10 @@ async def test_every_page_is_labelled_fits_a_phone_and_keeps_text_as_text(page, 
         assert await page.evaluate(FAULTS) == [], path
 
     await page.goto(f"{site.url}/peers")
-    await expect(page.get_by_text("to find nodes on the local network")).to_be_visible()
+    await expect(page.get_by_text(f"{MARKUP} not paired")).to_be_visible()
     await expect(page.get_by_role("heading", name=MARKUP)).to_be_visible()
+    await page.goto(f"{site.url}/history/agents")
+    await expect(page.get_by_text("0 allowed and 1 denied")).to_be_visible()
     await page.goto(f"{site.url}/knowledge/{pending}/edit")
     await expect(page.get_by_label("Detail")).to_have_value(awkward(3)["insight"]["detail"])
 

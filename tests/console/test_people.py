@@ -11,6 +11,7 @@ from cqnode.node.accounts.caller import OPERATOR, Role
 from cqnode.node.knowledge.history import EVENTS_PER_PAGE
 from cqnode.schema.errors import Conflict
 from cqnode.schema.times import now_ms
+from support.commands import cqnode
 from support.console import PASSWORD, enrol
 from support.engines import OnPostgres
 from support.lessons import lesson
@@ -126,6 +127,16 @@ async def test_a_key_is_shown_once_and_revoked_by_its_owner_or_an_admin(site, ad
         assert (await site.anonymous.using(token).get("/knowledge", domains="any")).status == 200
         await revoker.post(f"{path}/{key_id}/revoke")
         assert (await site.anonymous.using(token).get("/knowledge", domains="any")).status == 401
+
+
+async def test_the_command_beside_a_key_connects_a_laptop(site, admin, tmp_path):
+    unit_id = await site.approved()
+    shown = await admin.post("/connect", name="laptop", ttl="1d")
+    token, arguments = re.search(
+        r"CQ_API_KEY=(\S+) \\ cqnode (connect .*?) cqnode install", shown.text
+    ).groups()
+    await cqnode(tmp_path / "laptop", *arguments.split(), env={"CQ_API_KEY": token})
+    assert unit_id in (await cqnode(tmp_path / "laptop", "query", "--domain", "testing")).out
 
 
 async def test_the_history_pages_back_and_forgets_a_retracted_units_text(site, admin):
