@@ -44,7 +44,12 @@ def _operation(route: Route, schemas: dict[Any, _Json]) -> _Json:
                 "description": "Done.",
                 "content": content(_reply(route), route.content_type),
             },
-            "default": {"description": "Refused, with the cause.", "content": content(Error)},
+            "4XX": {"description": "Refused, with the cause.", "content": content(Error)},
+            "503": {
+                "description": "Too busy, or without its database. Trying again is safe.",
+                "headers": {"Retry-After": {"required": True, "schema": {"type": "integer"}}},
+                "content": content(Error),
+            },
         },
     }
     if route.access.scopes:

@@ -1,10 +1,11 @@
 """Reading JSON Lines, or JSON as programs print it, a unit at a time and in bounded memory."""
 
+import codecs
 import io
 import json
 import re
 from collections.abc import Iterator
-from typing import TextIO
+from typing import TextIO, cast
 
 from cqnode.node.transfer.rows import Row, parse_row
 from cqnode.schema.errors import Invalid
@@ -23,6 +24,10 @@ _BETWEEN = re.compile(_FILLER)
 _ARRAY_START = re.compile(_OPENING)
 _ARRAY_END = re.compile(r"\](\s*\})?")
 _DECODER = json.JSONDecoder(strict=False, parse_int=str)  # It only finds where a value ends.
+
+# surrogateescape raises on damaged UTF-16. A lone surrogate in its place refuses only the row that holds it.
+_MARK_DAMAGE = "cqnode.mark_damage"
+codecs.register_error(_MARK_DAMAGE, lambda error: ("\udcff", cast(UnicodeDecodeError, error).end))
 
 
 class _Window:
@@ -55,7 +60,7 @@ class _Window:
 
 def read_rows(file: io.BufferedReader) -> Iterator[Row]:
     encoding = json.detect_encoding(file.peek(4)[:4])
-    text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
+    text = io.TextIOWrapper(file, encoding, errors="surrogateescape" if "8" in encoding else _MARK_DAMAGE)
     try:
         window = _Window(text)
         if not _HOLDS_JSON.search(window.text):
