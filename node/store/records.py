@@ -14,6 +14,8 @@ from cqnode.sync.feed import MAX_PAGE_BYTES, MAX_PAGE_RECORDS
 from cqnode.sync.records import RECORD_TYPE, Record, Signed, Supersession, digest_of, read_record
 
 _DIGEST_LENGTH = 32
+_INSERT = """records (seq, digest, nonce, kind, org, audience, unit_id, successor_id,
+                      via, received_at, erased, size, signature, payload)"""
 
 
 class Held(NamedTuple):
@@ -52,7 +54,7 @@ class Records(Table):
             )
             for record, envelope in records
         ]
-        await self._db.insert("records", rows)
+        await self._db.insert(_INSERT, rows)
         await self._db.insert(
             "organisations",
             [*Counter(record.org for record, _ in records).items()],
