@@ -24,7 +24,7 @@ from cqnode.schema.errors import Conflict, CqnodeError
 from cqnode.schema.fields import Model, Remark
 from cqnode.schema.lessons import Tier
 from cqnode.schema.times import rfc3339
-from cqnode.sync.records import Retraction, Signed, Verdict
+from cqnode.sync.records import Signed, Verdict
 from cqnode.sync.state import Status
 
 
@@ -162,7 +162,7 @@ async def retract(node: Node, caller: Caller, unit_id: str) -> Decision:
         require_ours(ledger, unit)
         if unit.status is Status.RETRACTED:
             return []
-        retraction = ledger.sign(Retraction, unit.tier, unit.inside.approved_at, unit=unit.ref)
+        retraction = approval.retraction(ledger, unit)
         approval.mark_decided(ledger, unit, Status.RETRACTED, caller.name)
         return [retraction]
 
