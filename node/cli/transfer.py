@@ -17,10 +17,12 @@ from cqnode.node.federation import bundles
 from cqnode.node.node import Node
 from cqnode.node.transfer.accounts import import_accounts
 from cqnode.node.transfer.exporting import export_units
-from cqnode.node.transfer.importing import Importing, import_rows
+from cqnode.node.transfer.importing import import_rows
+from cqnode.node.transfer.intake import Importing
 from cqnode.node.transfer.outcomes import Fate, Outcome
 from cqnode.node.transfer.receipt import Receipt
 from cqnode.node.transfer.rejects import Rejects, unused_path
+from cqnode.node.transfer.rows import Row
 from cqnode.node.transfer.sources import Bundle, Source, open_source
 from cqnode.node.transfer.writing import private_file
 
@@ -34,6 +36,7 @@ _OBJECTS_PER_COLLECTION = 50_000
 @click.option("--publish", is_flag=True, help="Approve them and make them public.")
 @accept_warnings_option
 @click.option("--keep-approvals", is_flag=True, help="Approve those that the file says were approved.")
+@click.option("--accounts", is_flag=True, help="Take the users and API keys in a rejects file too.")
 @click.option("--shorten", is_flag=True, help="Cut text that is over cq's limits, instead of refusing it.")
 @click.option("--dry-run", is_flag=True, help="Report what would happen, and change nothing.")
 @click.option(
@@ -59,30 +62,41 @@ async def import_(node: Node, file: str, rejects_path: Path | None, **flags: boo
             raise click.UsageError("--rejects names the file that is being imported. Choose another")
         receipt = Receipt(flags.pop("dry_run"))
         with Rejects(rejects_path or (None if receipt.dry_run else unused_path(source.name))) as rejects:
-            shorten = flags.pop("shorten")
+            shorten, with_accounts = flags.pop("shorten"), flags.pop("accounts")
             flags["keep_approvals"] |= source.has_reviews
-            await _import_accounts(node, source, receipt)
+            source = source.with_accounts() if with_accounts else source
             await _import_units(node, source, Importing(**flags), shorten, receipt, rejects)
+            await _import_accounts(node, source, receipt, rejects)
     if rejects.failure:
         warn(rejects.failure)
     elif rejects.count:
-        options = [f"--{name.replace('_', '-')}" for name, is_set in flags.items() if is_set]
-        again = shlex.join(["cqnode", "import", str(rejects.path), *options])
+        again = _command_for(rejects, flags | {"accounts": receipt.has_failures("users", "api_keys")})
         note(f"{rejects.count} refused row(s) are in {rejects.path}. Fix them there, then run: {again}")
     report(receipt.as_data() | ({"rejects": rejects.path} if rejects.count else {}), receipt.as_text())
-    if receipt.has_failures:
+    if receipt.has_failures("units", "users", "api_keys"):
         raise click.exceptions.Exit(1)
 
 
-def _tell(receipt: Receipt, kind: str, outcome: Outcome) -> None:
-    receipt.count(kind, outcome)
-    if outcome.fate is Fate.FAILED:
-        note(f"Error: {outcome.place}: {outcome.remark}")
-    elif outcome.remark:
-        is_new_id = outcome.unit and outcome.unit.id not in outcome.place and not receipt.dry_run
-        warn(
-            f"{outcome.place}: {f'{outcome.unit.id}: ' if outcome.unit and is_new_id else ''}{outcome.remark}"
-        )
+def _command_for(rejects: Rejects, flags: dict[str, bool]) -> str:
+    home = click.get_current_context().meta.get("home")
+    options = [*_options(flags), *(["--home", str(home)] if home else [])]
+    return shlex.join(["cqnode", "import", str(rejects.path), *options])
+
+
+def _options(flags: dict[str, bool]) -> list[str]:
+    return [f"--{name.replace('_', '-')}" for name, is_set in flags.items() if is_set]
+
+
+def _tell(receipt: Receipt, rejects: Rejects, kind: str, taken: list[tuple[Row, Outcome]]) -> None:
+    for row, outcome in taken:
+        receipt.count(kind, outcome)
+        if outcome.fate is Fate.FAILED:
+            note(f"Error: {outcome.place}: {outcome.remark}")
+            rejects.add(row, outcome.remark)
+        elif outcome.remark:
+            unit = outcome.unit
+            new_id = f"{unit.id}: " if unit and unit.id not in outcome.place and not receipt.dry_run else ""
+            warn(f"{outcome.place}: {new_id}{outcome.remark}")
 
 
 async def _import_units(
@@ -92,29 +106,25 @@ async def _import_units(
     rows = position = 0
     with progress("Importing", source.size) as advance:
         async for taken in import_rows(node, OPERATOR, source.rows, how, shorten, receipt.dry_run):
-            for row, outcome in taken:
-                _tell(receipt, "units", outcome)
-                if outcome.fate is Fate.FAILED:
-                    rejects.add(row, outcome.remark)
+            _tell(receipt, rejects, "units", taken)
             rows += len(taken)
             advance(source.position(rows) - position)
             position = source.position(rows)
 
 
-async def _import_accounts(node: Node, source: Source, receipt: Receipt) -> None:
+async def _import_accounts(node: Node, source: Source, receipt: Receipt, rejects: Rejects) -> None:
     if not source.users and not source.api_keys:
         return
     accounts = await import_accounts(node, OPERATOR, source.users, source.api_keys, receipt.dry_run)
-    for kind, outcomes in (("users", accounts.users), ("api_keys", accounts.api_keys)):
-        for outcome in outcomes:
-            _tell(receipt, kind, outcome)
+    _tell(receipt, rejects, "users", accounts.users)
+    _tell(receipt, rejects, "api_keys", accounts.api_keys)
     if accounts.lacks_pepper:
         warn(f"The API keys will not work until you import again with the server's {PEPPER_VARIABLE} set")
 
 
 async def _import_bundle(node: Node, bundle: Bundle, flags: dict[str, bool]) -> None:
-    if given := [name.replace("_", "-") for name, is_set in flags.items() if is_set]:
-        raise click.UsageError(f"--{given[0]} does not apply to a bundle, whose records are already signed")
+    if given := _options(flags):
+        raise click.UsageError(f"{given[0]} does not apply to a bundle, whose records are already signed")
     receipt = await bundles.import_bundle(node, OPERATOR, bundle.file, bundle.name)
     report(receipt, bundles.summary(receipt))
     if receipt["refused"] or not receipt["complete"]:

@@ -1,12 +1,14 @@
 """Importing units, a commit at a time. A source can be imported any number of times, or stopped anywhere."""
 
-from collections.abc import AsyncIterator, Iterable
-from itertools import islice
+from collections.abc import AsyncIterator
+from functools import partial
 
 from cqnode.node.accounts.caller import Caller, Role
 from cqnode.node.federation.founding import found
 from cqnode.node.guardrails.secrets import refuse_secrets
+from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.node import Node
+from cqnode.node.store.scratch import scratch
 from cqnode.node.transfer.entries import Entry
 from cqnode.node.transfer.forms import shortened
 from cqnode.node.transfer.intake import Importing, Intake, Placed
@@ -15,27 +17,35 @@ from cqnode.node.transfer.rehearsal import Rehearsal
 from cqnode.node.transfer.rows import Row
 from cqnode.schema.errors import Invalid
 
-__all__ = ["Entry", "Importing", "import_entries", "import_rows"]
-
-_ENTRIES_PER_COMMIT = 250
+_ROWS_PER_COMMIT = 250
 
 _FREE_TEXT = {"domains", "insight", "context", "extensions", "flags", "created_by"}
 
 
-async def import_entries(
-    node: Node, caller: Caller, entries: Iterable[Placed], how: Importing, rehearsal: Rehearsal | None = None
-) -> AsyncIterator[list[Outcome]]:
-    """Yields what became of each entry or, with a rehearsal, what would."""
+async def import_rows(
+    node: Node, caller: Caller, rows: AsyncIterator[Row], how: Importing, shorten: bool, dry_run: bool
+) -> AsyncIterator[list[tuple[Row, Outcome]]]:
+    """Yields what became of each row or, in a dry run, what would."""
     caller.require(Role.ADMIN)
-    remaining = iter(entries)
-    while some := [(place, _admissible(node, one)) for place, one in islice(remaining, _ENTRIES_PER_COMMIT)]:
-        needs_node = any(isinstance(entry, Entry) and not entry.is_local for _, entry in some)
-        if needs_node and (not rehearsal or node.home.connection.exists()):  # A laptop is only refused.
-            await found(node)
-        if rehearsal:
-            yield await rehearsal.take(some)
-        else:
-            yield await node.change(lambda ledger: Intake(ledger, caller.name, how).take(some))
+    with scratch() as seen:
+        rehearsal = Rehearsal(node, caller.name, how, seen) if dry_run else None
+        async for some in _in_batches(rows):
+            cut = [row._replace(document=shortened(row.document)) for row in some] if shorten else some
+            entries = [(row.place, _admissible(node, row.entry())) for row in cut]
+            needs_node = any(isinstance(entry, Entry) and not entry.is_local for _, entry in entries)
+            if needs_node and (not dry_run or node.home.connection.exists()):  # A laptop is only refused.
+                await found(node)
+            outcomes = await (
+                rehearsal.take(entries) if rehearsal else node.change(partial(_take, caller, how, entries))
+            )
+            yield [
+                (row, _noting_cut(outcome) if taken != row else outcome)
+                for row, taken, outcome in zip(some, cut, outcomes, strict=True)
+            ]
+
+
+async def _take(caller: Caller, how: Importing, entries: list[Placed], ledger: Ledger) -> list[Outcome]:
+    return await Intake(ledger, caller.name, how).take(entries)
 
 
 def _admissible(node: Node, entry: Entry | Invalid) -> Entry | Invalid:
@@ -50,28 +60,15 @@ def _admissible(node: Node, entry: Entry | Invalid) -> Entry | Invalid:
     return entry
 
 
-async def import_rows(
-    node: Node, caller: Caller, rows: AsyncIterator[Row], how: Importing, shorten: bool, dry_run: bool
-) -> AsyncIterator[list[tuple[Row, Outcome]]]:
-    rehearsal = Rehearsal(node, caller.name, how) if dry_run else None
-    async for some in _in_batches(rows):
-        cut = [row._replace(document=shortened(row.document)) for row in some] if shorten else some
-        entries = [(row.place, row.entry()) for row in cut]
-        async for outcomes in import_entries(node, caller, entries, how, rehearsal):
-            yield [
-                (row, _noting_cut(outcome) if taken != row else outcome)
-                for row, taken, outcome in zip(some, cut, outcomes, strict=True)
-            ]
-
-
 async def _in_batches(rows: AsyncIterator[Row]) -> AsyncIterator[list[Row]]:
     some = []
     async for row in rows:
         some.append(row)
-        if len(some) == _ENTRIES_PER_COMMIT:
+        if len(some) == _ROWS_PER_COMMIT:
             yield some
             some = []
-    yield some
+    if some:
+        yield some
 
 
 def _noting_cut(outcome: Outcome) -> Outcome:

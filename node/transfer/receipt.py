@@ -13,9 +13,8 @@ class Receipt:
         self._fates: dict[str, Counter[Fate]] = {"units": Counter()}
         self._states: Counter[str] = Counter()
 
-    @property
-    def has_failures(self) -> bool:
-        return any(fates[Fate.FAILED] for fates in self._fates.values())
+    def has_failures(self, *kinds: str) -> bool:
+        return any(self._fates[kind][Fate.FAILED] for kind in kinds if kind in self._fates)
 
     def count(self, kind: str, outcome: Outcome) -> None:
         self._fates.setdefault(kind, Counter())[outcome.fate] += 1

@@ -1,11 +1,13 @@
 """A dry run: the decisions of an import, taken on the tables as they stand, with nothing signed or stored."""
 
 from collections.abc import Sequence
+from hashlib import blake2b
 
 from pydantic_core import to_json
 
 from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.node import Node
+from cqnode.node.store.scratch import Scratch
 from cqnode.node.store.unit import Unit
 from cqnode.node.transfer.entries import Entry
 from cqnode.node.transfer.intake import Importing, Intake, Placed, clash
@@ -26,14 +28,13 @@ class _Unsigned(Intake):
 
 
 class Rehearsal:
-    """It keeps a few hashes of each unit that it would have added, to tell repeats within the source."""
+    """In `seen` it notes each unit that it would have added, to tell repeats within the source."""
 
-    def __init__(self, node: Node, importer: str, how: Importing) -> None:
+    def __init__(self, node: Node, importer: str, how: Importing, seen: Scratch) -> None:
         self._node = node
         self._importer = importer
         self._how = how
-        self._by_id: dict[str, str] = {}
-        self._contents: set[int] = set()
+        self._seen = seen
 
     async def take(self, placed: Sequence[Placed]) -> list[Outcome]:
         node = self._node
@@ -47,12 +48,18 @@ class Rehearsal:
         ]
 
     def _unless_repeated(self, outcome: Outcome, entry: Entry, fingerprint: str) -> Outcome:
-        bare, whole = (hash((fingerprint, entry.is_local, to_json(one))) for one in ({}, entry.extensions))
-        if entry.id and self._by_id.get(entry.id, fingerprint) != fingerprint:
+        bare, whole = (_digest(fingerprint, entry.is_local, one) for one in ({}, entry.extensions))
+        earlier = self._seen.get(entry.id or whole)
+        if entry.id and earlier not in (None, fingerprint):
             return Outcome(outcome.place, Fate.FAILED, remark=clash(entry.id))
-        if entry.id in self._by_id if entry.id else whole in self._contents:
+        if earlier is not None:
             return outcome._replace(fate=Fate.PRESENT)
         if entry.id:
-            self._by_id[entry.id] = fingerprint
-        self._contents |= {bare, whole}
+            self._seen.put(entry.id, fingerprint)
+        for content in {bare, whole}:
+            self._seen.put(content)
         return outcome
+
+
+def _digest(*parts: object) -> str:
+    return blake2b(to_json(parts), digest_size=12).hexdigest()

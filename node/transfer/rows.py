@@ -10,6 +10,7 @@ from cqnode.node.transfer.forms import Document, modernised
 from cqnode.schema.errors import Invalid, explain
 
 UNPARSED = "_text"  # Under this key, a rejects file keeps a row that was not a JSON object.
+USER, API_KEY = "cq_user", "cq_api_key"  # Under these, it keeps a row of a cq server's accounts.
 
 
 class Row(NamedTuple):
@@ -20,6 +21,8 @@ class Row(NamedTuple):
     def entry(self) -> Entry | Invalid:
         if self.fault:
             return Invalid(self.fault)
+        if USER in self.document or API_KEY in self.document:
+            return Invalid("it is a user or an API key. If you trust the file, import it with --accounts")
         try:
             return Entry.model_validate(self.document)
         except ValidationError as error:

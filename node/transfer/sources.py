@@ -13,7 +13,7 @@ from cqnode.node.store import cq_database
 from cqnode.node.store.cq_database import POSTGRESQL_SCHEME, SQLITE_HEADER, CqDatabase, open_cq_database
 from cqnode.node.transfer.forms import Document, review_of
 from cqnode.node.transfer.json_files import read_rows
-from cqnode.node.transfer.rows import Row, parse_row
+from cqnode.node.transfer.rows import API_KEY, USER, Row, parse_row
 from cqnode.schema.errors import Invalid
 from cqnode.schema.lessons import Tier
 
@@ -30,6 +30,19 @@ class Source(NamedTuple):
 
     def is_at(self, path: Path) -> bool:
         return self.file is not None and path.exists() and os.path.samestat(self.file, path.stat())
+
+    def with_accounts(self) -> "Source":
+        """Rows that hold a user or an API key go to those lists, as they are read."""
+        accounts = {USER: list(self.users), API_KEY: list(self.api_keys)}
+
+        async def units() -> AsyncIterator[Row]:
+            async for row in self.rows:
+                if kind := next((one for one in accounts if isinstance(row.document.get(one), dict)), None):
+                    accounts[kind].append(row.document[kind])
+                else:
+                    yield row
+
+        return self._replace(rows=units(), users=accounts[USER], api_keys=accounts[API_KEY])
 
 
 class Bundle(NamedTuple):

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from cqnode.node.accounts.caller import OPERATOR
-from cqnode.node.transfer.importing import Entry, Importing, import_entries
 from support.commands import COMMAND, environment
 from support.cq_server import unit_id
 from support.lessons import lesson, write_lines
@@ -134,13 +132,6 @@ async def test_a_unit_that_the_source_rejected_is_not_published(run):
         "home", "import", lines(body | {"review": {"status": "rejected"}}), "--publish", "--json"
     )
     assert result.json["units"] == {"private": 1} and "has it as rejected" in result.err
-
-
-async def test_importing_in_process_takes_any_number_of_entries(site):
-    entries = ((f"entry {number}", Entry.model_validate(lesson())) for number in range(300))
-    commits = [some async for some in import_entries(site.node, OPERATOR, entries, Importing(publish=True))]
-    assert [outcome.place for some in commits for outcome in some] == [f"entry {n}" for n in range(300)]
-    assert (await site.anonymous.ok("GET", "/knowledge/stats"))["total_count"] == 300
 
 
 async def test_a_dry_run_reports_what_the_import_then_does(run, exported):

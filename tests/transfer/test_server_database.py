@@ -137,6 +137,29 @@ async def test_names_that_are_taken_or_not_allowed(site, old, run):
     assert (await log_in(site, "admin", "short")).status == 401
 
 
+async def test_refused_users_and_keys_are_fixed_in_the_rejects_file(site, old, run):
+    old.user("two words", "demo")
+    old.user("fine")
+    orphaned, damaged = old.key("two words"), old.key("fine")
+    with closing(sqlite3.connect(old.write(FILE))) as database, database:
+        database.execute("UPDATE api_keys SET expires_at = 'soon' WHERE id = ?", [damaged.split(".")[2]])
+
+    result = await run(site, "import", FILE, env=WITH_PEPPER, code=1)
+    assert f"cqnode import cq.rejects.jsonl --keep-approvals --accounts --home {site.home}" in result.err
+    rejects = Path("cq.rejects.jsonl")
+    rejects.write_text(rejects.read_text().replace("two words", "two").replace("soon", "2999-01-01"))
+
+    unasked = await run(site, "import", rejects, code=1)
+    assert unasked.err.count("If you trust the file") == 3
+    assert (await log_in(site, "two", "demo")).status == 401
+
+    await run(site, "import", rejects, "--accounts")
+    assert await works(site, orphaned) and await works(site, damaged)
+    session = site.anonymous.using((await log_in(site, "two", "demo")).json["token"])
+    [key] = (await session.ok("GET", "/users/me/api-keys"))["data"]
+    assert key["id"].replace("-", "") in orphaned
+
+
 async def test_a_refused_row_keeps_its_review_through_the_rejects_file(site, old, run):
     approved, rejected = old.unit(detail=""), old.unit("rejected", detail="")
     damaged = old.unit(data='{"domains": ["testing"')
