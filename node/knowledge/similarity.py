@@ -49,15 +49,16 @@ async def approved_like(
     node: Node, audience: Audience, text: Mapping[str, Any], excluding: str | None
 ) -> list[KnowledgeUnit]:
     index = await node.catalog.index()
-    edition = await node.words.catch_up(index.contents.newest_served_text)
+    edition = await node.words.catch_up_briefly(index.contents.newest_served_text)
     units = await _candidates(node, edition, text, index.having("ranked", audience), excluding)
     return closest(text, await present(node, units, audience))
 
 
 async def pending_like(node: Node, text: Mapping[str, Any], excluding: str) -> list[KnowledgeUnit]:
     """For reviewers alone."""
-    waiting = (await node.catalog.index()).having("status", Status.PENDING)
-    units = await _candidates(node, await node.words.catch_up(), text, waiting, excluding)
+    index = await node.catalog.index()
+    edition = await node.words.catch_up_briefly(index.contents.seq)
+    units = await _candidates(node, edition, text, index.having("status", Status.PENDING), excluding)
     still_held = [unit for unit in units if unit.is_reviewable()]
     return closest(text, await present_whole(node, still_held, Audience.ORGANISATION))
 

@@ -1,11 +1,16 @@
-"""Ranking for free text: words, then meaning if there is a model, then context and confidence."""
+"""Ranking for free text: words, then meaning if there is a model, then context and confidence.
+
+The best few are then read, for what the index does not hold.
+"""
 
 from heapq import nlargest
 
 from pyroaring import BitMap
 
+from cqnode.node.search.closeness import Closeness
 from cqnode.node.search.index import Index
 from cqnode.node.search.meanings import Meanings
+from cqnode.node.search.pacing import Turn
 from cqnode.node.search.postings import Edition
 from cqnode.node.search.ranking import context_matches
 from cqnode.node.search.text import Scores, score
@@ -15,8 +20,8 @@ from cqnode.schema.lessons import Query
 from cqnode.schema.scoring import relevance
 from cqnode.sync.audience import Audience
 
-CANDIDATES = 200
-
+_CANDIDATES = 200
+_TEXTS_READ = 30
 _WORDS_WEIGHT = 0.12
 _DECISIVE_WORDS_WEIGHT = 0.5
 _FEW = 5
@@ -36,10 +41,11 @@ def _words_weight(query: Query, by_words: dict[int, float], scores: Scores) -> f
 
 
 def _fused(
-    query: Query, by_words: dict[int, float], scores: Scores, cosines: dict[int, float]
+    scores: Scores, by_words: dict[int, float], cosines: dict[int, float], weight: float
 ) -> dict[int, float]:
-    weight = _words_weight(query, by_words, scores)
     best_score = max(by_words.values(), default=1)
+    if not cosines:
+        return {slot: words / best_score for slot, words in by_words.items()}
     best_cosine = max(_LEAST_COSINE, *cosines.values())
     fused = {}
     for slot in by_words.keys() | cosines.keys():
@@ -50,23 +56,31 @@ def _fused(
     return fused
 
 
+def _standings(index: Index, query: Query, audience: Audience, slots: BitMap) -> dict[int, float]:
+    context = context_matches(index, query)
+    return {
+        slot: standing(relevance(0, *[slot in part for part in context]), confidence)
+        for confidence, level in index.confidence_levels(audience)
+        for slot in slots & level
+    }
+
+
 async def rank_by_text(
     index: Index, edition: Edition, meanings: Meanings, query: Query, audience: Audience
 ) -> list[int]:
     among = index.having("ranked", audience).copy()
     scores = await score(edition, query_weights(index.aliases, query), among)
-    fits = scores.best(CANDIDATES)
-    if cosines := await meanings.cosines(query, among, CANDIDATES, BitMap(fits)):
-        fits = _fused(query, fits, scores, cosines)
+    by_words = scores.best(_CANDIDATES)
+    cosines = await meanings.cosines(query, among, _CANDIDATES, BitMap(by_words))
+    weight = _words_weight(query, by_words, scores) if cosines else 1
+    fits = _fused(scores, by_words, cosines, weight)
+    standings = _standings(index, query, audience, BitMap(fits))
 
-    candidates = BitMap(fits)
-    context = context_matches(index, query)
-    ranks = {
-        slot: (
-            fits[slot] * standing(relevance(0, *[slot in part for part in context]), confidence),
-            index.id_of(slot),
-        )
-        for confidence, level in index.confidence_levels(audience)
-        for slot in candidates & level
-    }
-    return nlargest(query.limit, ranks, key=ranks.__getitem__)
+    def best(count: int) -> list[int]:
+        return nlargest(count, standings, key=lambda slot: (fits[slot] * standings[slot], index.id_of(slot)))
+
+    closeness, turn = Closeness(query.text, scores.worth), Turn()
+    for slot, text in (await edition.texts(best(_TEXTS_READ))).items():
+        fits[slot] += weight * closeness.of(text)
+        await turn.yield_if_over()
+    return best(query.limit)

@@ -3,6 +3,8 @@
 import asyncio
 import logging
 from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,7 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from pydantic_core import from_json
 from pyroaring import BitMap
 
-from cqnode.node.search.indexer import Spawn, wait_for_quiet
+from cqnode.node.search.indexer import Spawn
+from cqnode.node.search.pacing import latest_change, work_between_bursts
 from cqnode.node.store.sequence import Topic
 from cqnode.node.store.store import Store
 from cqnode.node.store.words import Text
@@ -92,15 +95,7 @@ class Meanings:
             await asyncio.sleep(_RETRY_SECONDS)
             self._loading = None
         await self._read_vectors(loaded)
-        while True:
-            await wait_for_quiet(self._store)
-            seen = dict(self._store.positions)
-            try:
-                await self.catch_up()
-            except Unavailable as error:
-                log.warning("cannot store new units' vectors: %s", error)
-            if not await self._store.wait_beyond(seen, Topic.UNITS):
-                return
+        await work_between_bursts(self._store, partial(self._embed_some, loaded.model))
 
     async def catch_up(self) -> None:
         """Embed every approved unit that has no vector yet."""
@@ -115,7 +110,7 @@ class Meanings:
             return {text.id: model.of_unit(from_json(text.body)) for text in texts}
 
         async with self._embedding:
-            latest = self._store.positions.get(Topic.UNITS, 0)
+            latest = latest_change(self._store)
             lacking = await self._store.read.vectors.lacking(model.id, self._embedded_to, _TEXTS_PER_WRITE)
             if lacking:
                 vectors = await asyncio.to_thread(embed, [text for _, text in lacking])
@@ -139,7 +134,8 @@ class Meanings:
         if isinstance(loaded := await self._loaded(), str):
             return {}
         if not self._lives_on:  # Nothing else may ever run on this home.
-            await self._embed_some(loaded.model)
+            with suppress(Unavailable):
+                await self._embed_some(loaded.model)
         await self._read_vectors(loaded)
         model, matrix = loaded
         among = among & matrix.held

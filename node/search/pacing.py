@@ -1,9 +1,20 @@
-"""Long work on the event loop is done in turns, so that tag queries keep flowing."""
+"""Long work gives way: to tag queries by taking turns, and to bursts of writes by waiting for a lull."""
 
 import asyncio
-from time import perf_counter
+import logging
+from collections.abc import Awaitable, Callable
+from time import monotonic, perf_counter
 
-TURN_SECONDS = 0.003
+from cqnode.node.store.sequence import Topic
+from cqnode.node.store.store import Store
+from cqnode.schema.errors import Unavailable
+
+_TURN_SECONDS = 0.003
+_BURST_CHANGES = 100
+_LULL_SECONDS = 0.5
+_LONGEST_DEFERRAL_SECONDS = 10
+
+log = logging.getLogger(__name__)
 
 
 class Turn:
@@ -12,6 +23,40 @@ class Turn:
 
     async def yield_if_over(self) -> None:
         """Not at every step: on a busy server, each yield waits for a whole round of requests."""
-        if perf_counter() - self._began > TURN_SECONDS:
+        if perf_counter() - self._began > _TURN_SECONDS:
             await asyncio.sleep(0)
             self._began = perf_counter()
+
+
+def latest_change(store: Store) -> int:
+    return store.positions.get(Topic.UNITS, 0)
+
+
+async def _lull(store: Store) -> None:
+    deadline = monotonic() + _LONGEST_DEFERRAL_SECONDS
+    while monotonic() < deadline:
+        before = latest_change(store)
+        await asyncio.sleep(_LULL_SECONDS)
+        if latest_change(store) - before < _BURST_CHANGES:
+            return
+
+
+async def work_between_bursts(store: Store, step: Callable[[], Awaitable[bool]]) -> None:
+    """After units change, take steps until one says that none is left. It ends when the store closes.
+
+    A sync, an import or a burst of writes has the processor first, but a trickle of writes holds nothing up.
+    """
+    while True:
+        await _lull(store)
+        try:
+            while True:
+                seen, before = dict(store.positions), latest_change(store)
+                has_more = await step()
+                if not has_more or latest_change(store) - before >= _BURST_CHANGES:
+                    break
+        except Unavailable as error:
+            log.warning("cannot index new units: %s", error)
+            await asyncio.sleep(_LONGEST_DEFERRAL_SECONDS)
+        else:
+            if not has_more and not await store.wait_beyond(seen, Topic.UNITS):
+                return

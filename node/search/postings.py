@@ -3,6 +3,7 @@
 from collections import OrderedDict, defaultdict
 from collections.abc import Collection
 from functools import partial
+from typing import Any
 
 from pydantic_core import from_json
 from pyroaring import BitMap
@@ -86,6 +87,10 @@ class Edition:
         """Unless another process got there first, or a text was erased since this edition began."""
         if tables.changes.before.get(Topic.WORDS) == self.position:
             await tables.words.add(self.tail, self._blocks)
+
+    async def texts(self, slots: list[int]) -> dict[int, dict[str, Any]]:
+        """Of those that are not erased."""
+        return {text.slot: from_json(text.body) for text in await self._store.read.words.texts_in(slots)}
 
     async def postings(self, terms: Collection[int]) -> dict[int, Postings]:
         cached = {term: self._cache[term] for term in terms if term in self._cache}

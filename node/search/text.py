@@ -26,7 +26,10 @@ async def having_words(edition: Edition, text: str, among: BitMap) -> BitMap:
 class Scores:
     """Each unit's BM25 score, on a scale that holds for one query."""
 
-    def __init__(self, holders: Mapping[int, BitMap], among: BitMap, totals: Numbers) -> None:
+    def __init__(
+        self, worth: Mapping[int, float], holders: Mapping[int, BitMap], among: BitMap, totals: Numbers
+    ) -> None:
+        self.worth = worth
         self._holders = holders
         self._matching = BitMap().union(*holders.values()) & among
         self._totals = totals
@@ -66,4 +69,5 @@ async def score(edition: Edition, weights: Mapping[int, float], among: BitMap) -
     for term, factor in factors.items():
         totals.add_multiple(postings[term].levels, factor)
         await turn.yield_if_over()
-    return Scores({term: postings[term].holders for term in terms}, among, totals)
+    holders_of = {term: postings[term].holders for term in terms}
+    return Scores({term: worth[term] for term in terms}, holders_of, among, totals)

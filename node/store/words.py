@@ -45,12 +45,14 @@ class Words(Table):
         return int(last)
 
     async def texts_after(self, text_id: int, limit: int) -> list[Text]:
-        rows = await self._db.run(
-            """SELECT text_id, slot, body FROM units JOIN texts ON texts.id = text_id
-               WHERE text_id > ? ORDER BY text_id LIMIT ?""",
-            *(text_id, limit),
-        )
-        return [Text(*row) for row in rows]
+        return await self._texts("text_id > ? ORDER BY text_id LIMIT ?", text_id, limit)
+
+    async def texts_in(self, slots: list[int]) -> list[Text]:
+        return await self._texts("slot IN ?", slots)
+
+    async def _texts(self, condition: str, *values: object) -> list[Text]:
+        sql = f"SELECT text_id, slot, body FROM units JOIN texts ON texts.id = text_id WHERE {condition}"
+        return [Text(*row) for row in await self._db.run(sql, *values)]
 
     async def entries(self, terms: Collection[int]) -> dict[int, BitMap]:
         [(last,)] = await self._db.run("SELECT coalesce(max(id), 0) FROM postings")

@@ -79,6 +79,17 @@ async def test_a_rare_word_counts_for_more_and_so_does_the_summary(site):
     assert found[2:] == sorted(common, reverse=True)
 
 
+async def test_words_count_for_more_side_by_side_and_near_the_start(site):
+    async def approved(*parts):
+        return await site.approved(lesson("A note", detail=" ".join(parts)))
+
+    filler = " ".join(["lorem"] * 25)
+    apart = await approved(filler, "reset", filler, "connection")
+    together = await approved(filler, filler, "connection reset")
+    early = await approved("connection reset", filler, filler)
+    assert await site.agent.found(q="connection reset") == [early, together, apart]
+
+
 async def test_tags_context_and_confidence_decide_between_equal_texts(site):
     def variant(tag, language):
         return lesson("The lock file is stale", [tag], context={"languages": [language]})
