@@ -28,7 +28,7 @@ async def query(node: Node, caller: Caller, asked: Query) -> list[bytes]:
 
 async def _rank(node: Node, index: Index, asked: Query, audience: Audience) -> list[int]:
     if asked.text:
-        edition = await node.words.catch_up(index.contents.newest_served_text)
+        edition = await node.words.catch_up_briefly(index.contents.newest_served_text)
         return await rank_by_text(index, edition, node.meanings, asked, audience)
     slots = rank_by_tags(index, asked, audience)
     if asked.domains and len(slots) < asked.limit:

@@ -23,6 +23,7 @@ CREATE TABLE records (
     audience TEXT NOT NULL,
     unit_id TEXT NOT NULL,   -- Empty when the record names no unit.
     successor_id TEXT,
+    vote_id TEXT,
     via TEXT,                -- The peer or file that it came through. Null when it was signed here.
     received_at INTEGER NOT NULL,
     erased INTEGER NOT NULL,
@@ -33,6 +34,7 @@ CREATE TABLE records (
 CREATE INDEX records_by_digest ON records (digest);
 CREATE INDEX records_by_unit ON records (unit_id);
 CREATE INDEX records_by_successor ON records (successor_id) WHERE successor_id IS NOT NULL;
+CREATE INDEX records_by_vote ON records (vote_id) WHERE vote_id IS NOT NULL;
 
 CREATE TABLE organisations (
     id TEXT PRIMARY KEY,
@@ -145,7 +147,6 @@ CREATE TABLE peers (
     last_refusal TEXT,
     last_contact_at INTEGER,
     last_error TEXT,
-    clock_skew_ms INTEGER,
     UNIQUE (org, node)
 );
 
@@ -155,4 +156,77 @@ CREATE TABLE history (
     actor TEXT NOT NULL,
     action TEXT NOT NULL,
     subject TEXT NOT NULL
+);
+
+-- The word index and the vectors. Both are made from `texts`, and trail it.
+
+CREATE INDEX units_by_text ON units (text_id);
+
+-- The units of one block of slots that hold one term. A term is a 32-bit hash, so no word is here.
+CREATE TABLE postings (
+    id INTEGER PRIMARY KEY,  -- The block, then the term.
+    entries BLOB NOT NULL
+);
+
+-- The terms that each text added to `postings`, by which erasing it finds them again.
+CREATE TABLE indexed_texts (
+    id INTEGER PRIMARY KEY,  -- As in `texts`.
+    slot INTEGER NOT NULL,
+    terms BLOB NOT NULL
+);
+
+CREATE TABLE vectors (
+    seq INTEGER PRIMARY KEY,
+    text_id INTEGER NOT NULL,
+    slot INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    vector BLOB NOT NULL
+);
+CREATE UNIQUE INDEX vectors_by_text ON vectors (text_id, model);
+
+-- The in-memory index as it stood at `seq`, which spares a new process building it. It has at most one
+-- row, so that SQLite never moves it: it names tags, and is deleted whenever a text is erased.
+CREATE TABLE index_snapshots (
+    seq INTEGER PRIMARY KEY,
+    aliases TEXT NOT NULL,   -- A digest of the table under which tags were counted.
+    body BLOB NOT NULL
+);
+
+-- What a laptop owes its node, and what became of it. A proposal's text is in `texts` and a flag's
+-- detail in `ballots`, where erasing finds them.
+CREATE TABLE outbox (
+    id TEXT PRIMARY KEY,     -- The idempotency key.
+    kind TEXT NOT NULL,
+    unit_id TEXT NOT NULL,
+    url TEXT NOT NULL,
+    recipient TEXT NOT NULL, -- The organisation, node and account. Empty until they are known.
+    created_at INTEGER NOT NULL,
+    flag_reason TEXT,
+    duplicate_of TEXT,
+    state TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    attempts INTEGER NOT NULL,
+    unread INTEGER NOT NULL, -- Whether its author has yet to hear of the verdict.
+    changed_at INTEGER NOT NULL,
+    seq INTEGER NOT NULL
+);
+CREATE INDEX outbox_by_unit ON outbox (unit_id);
+CREATE INDEX outbox_by_state ON outbox (state, attempts, seq);
+
+-- How calls to one address, with one key, have gone.
+CREATE TABLE links (
+    id TEXT PRIMARY KEY,     -- A hash of the two.
+    recipient TEXT NOT NULL,
+    error TEXT NOT NULL,
+    failures INTEGER NOT NULL,
+    failed_at INTEGER NOT NULL,
+    stalled INTEGER NOT NULL
+);
+
+-- At most one row.
+CREATE TABLE replicas (
+    id TEXT PRIMARY KEY,     -- The organisation.
+    cursor TEXT NOT NULL,
+    interest TEXT,
+    synced_at INTEGER NOT NULL
 );
