@@ -10,6 +10,7 @@ Invariants:
 
 import asyncio
 import hashlib
+import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
@@ -110,19 +111,8 @@ class Transport:
                 ) as response,
             ):
                 return Reply(response.status, response.headers, await _read_bounded(response))
-        except TimeoutError:
-            raise RemoteError(f"{endpoint.url} did not answer in time") from None
-        except aiohttp.ServerFingerprintMismatch as error:
-            raise RemoteError(
-                f"{endpoint.url} showed the TLS key {error.got.decode()}, not the pinned {endpoint.pin}"
-            ) from None
-        except aiohttp.ClientConnectorCertificateError as error:
-            raise RemoteError(
-                f"{endpoint.url} has a certificate that is not trusted here ({error.certificate_error}): "
-                "pin its key, or name its authority in SSL_CERT_FILE"
-            ) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise RemoteError(f"cannot reach {endpoint.url}: {str(error)[:200]}") from None
+            raise RemoteError(_explained(error, endpoint)) from None
 
     def _require_safe(self, endpoint: Endpoint) -> None:
         if endpoint.unverified:
@@ -139,6 +129,23 @@ class Transport:
         if endpoint.pin not in self._pins:
             self._pins[endpoint.pin] = _KeyPin(endpoint.pin)
         return self._pins[endpoint.pin]
+
+
+def _explained(error: Exception, endpoint: Endpoint) -> str:
+    url = endpoint.url
+    match error:
+        case TimeoutError():
+            return f"{url} did not answer in time"
+        case aiohttp.ServerFingerprintMismatch():
+            return f"{url} showed the TLS key {error.got.decode()}, not the pinned {endpoint.pin}"
+        case aiohttp.ClientConnectorCertificateError():
+            remedy = "pin its key, or name its authority in SSL_CERT_FILE"
+            return f"{url} has a certificate that is not trusted here ({error.certificate_error}): {remedy}"
+        case aiohttp.ClientSSLError():
+            return f"cannot reach {url}: TLS failed. If it serves plain HTTP, its address starts http://"
+        case aiohttp.ClientConnectorError(errno=int(code)) if code > 0:
+            return f"cannot reach {url}: {os.strerror(code)}"
+    return f"cannot reach {url}: {str(error)[:200]}"
 
 
 async def _read_bounded(response: aiohttp.ClientResponse) -> bytes:

@@ -4,7 +4,7 @@ The proof may travel over an unverified connection. Whoever relays it gains noth
 then speaks only to the TLS key, or the certified name, that the node itself signed.
 """
 
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
 from pydantic import Field, ValidationError
 
@@ -14,7 +14,7 @@ from cqnode.schema.errors import Invalid, RemoteError, explain
 from cqnode.schema.fields import Model, Name, RandomId, new_id
 from cqnode.sync.envelope import MAX_ENVELOPE_BYTES, Envelope
 from cqnode.sync.keys import KeyId, SecretKey
-from cqnode.sync.records import RECORD_TYPE, KeyRecord, Signed, Time, read_record
+from cqnode.sync.records import RECORD_TYPE, KeyRecord, Time, read_record
 
 if TYPE_CHECKING:  # It loads aiohttp, which most commands never need.
     from cqnode.discovery.transport import Endpoint, Transport
@@ -40,12 +40,24 @@ class Hello(Model):
     pin: Pin | None = None
 
 
-def read_certificate(text: str) -> tuple[KeyRecord, Signed]:
-    envelope = Envelope.parse(RECORD_TYPE, text)
-    record = read_record(envelope.payload)
-    if not isinstance(record, KeyRecord) or record.revoked or not envelope.is_signed_by(record.org):
-        raise Invalid("the certificate is not signed by its organisation's root key")
-    return record, Signed(record, envelope)
+class Certificate(NamedTuple):
+    """The root's word that a key is one of its nodes'."""
+
+    record: KeyRecord
+    envelope: Envelope
+
+    @classmethod
+    def read(cls, text: str) -> Self:
+        envelope = Envelope.parse(RECORD_TYPE, text)
+        record = read_record(envelope.payload)
+        if not isinstance(record, KeyRecord) or record.revoked or not envelope.is_signed_by(record.org):
+            raise Invalid("the certificate is not signed by its organisation's root key")
+        return cls(record, envelope)
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """As `Trust` names it."""
+        return self.record.org, self.record.subject
 
 
 class Proof(Model):
@@ -57,22 +69,22 @@ class Proof(Model):
         sealed = Envelope.seal(HELLO_TYPE, hello.model_dump_json(exclude_none=True).encode(), key)
         return cls(certificate=certificate.to_json().decode(), hello=sealed.to_json().decode())
 
-    def check(self, nonce: str) -> tuple[Hello, KeyRecord]:
+    def check(self, nonce: str) -> tuple[Hello, Certificate]:
         """What the node said, and the certificate of the key it said it with."""
-        certificate, _ = read_certificate(self.certificate)
+        certificate = Certificate.read(self.certificate)
         envelope = Envelope.parse(HELLO_TYPE, self.hello)
-        if not envelope.is_signed_by(certificate.subject):
+        if not envelope.is_signed_by(certificate.record.subject):
             raise Invalid("the greeting is not signed by the certified key")
         try:
             hello = Hello.model_validate_json(envelope.payload)
         except ValidationError as error:
             raise Invalid(explain(error)) from None
-        if (hello.nonce, hello.org, hello.node) != (nonce, certificate.org, certificate.node):
+        if (hello.nonce, hello.org, hello.node) != (nonce, certificate.record.org, certificate.record.node):
             raise Invalid("the greeting answers another challenge, or speaks for another node")
         return hello, certificate
 
 
-async def greet(transport: "Transport", endpoint: "Endpoint", org: str) -> tuple[Hello, KeyRecord]:
+async def greet(transport: "Transport", endpoint: "Endpoint", org: str) -> tuple[Hello, Certificate]:
     """Have the node at `endpoint` prove that it belongs to `org`."""
     nonce = new_id()
     reply = await transport.call(

@@ -3,8 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Sequence
+from functools import cache
 from http import HTTPStatus
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
+
+from pydantic import TypeAdapter
 
 from cqnode.discovery.addresses import API_PATH, is_loopback
 from cqnode.discovery.transport import Endpoint, Reply, Transport
@@ -19,7 +22,8 @@ from cqnode.sync.feed import (
     Page,
     selection_of,
 )
-from cqnode.sync.hello import Hello, greet
+from cqnode.sync.hello import greet
+from cqnode.sync.records import Signed
 from cqnode.sync.trust import Trust
 
 FIRST_RETRY_SECONDS = 0.5
@@ -34,6 +38,21 @@ log = logging.getLogger(__name__)
 class Position(NamedTuple):
     cursor: str
     interest: Interest
+
+    @classmethod
+    def resuming(cls, cursor: str, saved_interest: str | None, interest: Interest) -> Self:
+        """From `cursor`, unless we now want something that it has passed over."""
+        resumes = saved_interest and interest.is_within(_interests().validate_json(saved_interest))
+        return cls(cursor if resumes else "", interest)
+
+    @property
+    def saved_interest(self) -> str:
+        return _interests().dump_json(self.interest).decode()
+
+
+@cache
+def _interests() -> TypeAdapter[Interest]:
+    return TypeAdapter(Interest)
 
 
 class Sink(Protocol):
@@ -68,7 +87,7 @@ class Watcher(Protocol):
     async def hints(self) -> Sequence[str]:
         """Other addresses at which the source may be. Anyone can suggest one."""
 
-    async def reached(self, endpoint: Endpoint, hello: Hello) -> None: ...
+    async def reached(self, endpoint: Endpoint, name: str) -> None: ...
 
     async def failed(self, error: str) -> None: ...
 
@@ -180,8 +199,12 @@ class Puller:
         hello, certificate = await greet(self._transport, Endpoint(url, unverified=True), source.org)
         if hello.node != source.node:
             raise RemoteError(f"{url} is another node of that organisation")
-        if (source.org, certificate.subject) in self._watcher.trust().revoked:
-            raise RemoteError(f"{url} answered with a revoked key, {certificate.subject}")
+        trust = self._watcher.trust()
+        if certificate.key in trust.revoked:
+            raise RemoteError(f"{url} answered with a revoked key, {certificate.record.subject}")
+        if source.org == trust.us and certificate.key not in trust.certificates:
+            # Two offices that have shut each other out could learn of their new keys in no other way.
+            await self._sink.commit(Verified([Signed(*certificate)], []), await self._sink.position())
         if hello.pin and url.startswith("https:"):
             endpoint = Endpoint(url, hello.pin)
         elif source.endpoint and url == source.endpoint.url and not source.endpoint.pin:
@@ -192,5 +215,5 @@ class Puller:
             raise RemoteError(f"{url} did not say where it serves. Its admin should set public_url")
         api = endpoint._replace(url=endpoint.url + API_PATH)
         await pull_page(self._transport, api, source.token, self._sink, own_url=self._watcher.own_url())
-        await self._watcher.reached(endpoint, hello)
+        await self._watcher.reached(endpoint, hello.name)
         return api

@@ -125,6 +125,7 @@ class Supersession(_ByOrigin):
 
 class Retraction(_ByOrigin):
     kind: Literal["retraction"] = "retraction"
+    fingerprint: RandomId | None = None  # By which an office that never saw the text keeps copies out.
 
 
 class Vote(Record):

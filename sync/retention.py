@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from cqnode.sync.records import Record, Retraction
-from cqnode.sync.state import retracted
+from cqnode.schema.lessons import Tier
+from cqnode.sync.records import Record, Retraction, UnitRecord
+from cqnode.sync.state import retractions
 from cqnode.sync.trust import Trust
 
 # Every record on an id is read whenever another arrives, so a partner must not pile them up.
@@ -14,7 +15,7 @@ _KEPT_FIRST = {"retraction": 3, "unit": 2, "supersession": 1}
 
 def spent(records: Sequence[Record], trust: Trust) -> list[Record]:
     """Those on a retracted unit, those signed by a revoked key, and a partner's oldest beyond the limit."""
-    withdrawn = retracted(records, trust)
+    withdrawn = {retraction.unit for retraction in retractions(records, trust)}
     gone = []
     theirs = defaultdict(list)
     for record in records:
@@ -30,3 +31,11 @@ def spent(records: Sequence[Record], trust: Trust) -> list[Record]:
             )
             gone += pile[:-MAX_RECORDS_PER_UNIT]
     return gone
+
+
+def owes_public_retraction(records: Sequence[Record], trust: Trust) -> bool:
+    """Whether we published the unit, here or at another office, and have retracted it only in private."""
+    ours = [record for record in records if record.org == trust.us and trust.vouches_for(record)]
+    retracted_to = {record.audience for record in ours if isinstance(record, Retraction)}
+    approved_for = {record.audience for record in ours if isinstance(record, UnitRecord)}
+    return retracted_to == {Tier.PRIVATE} and Tier.PUBLIC in approved_for

@@ -47,15 +47,15 @@ class Outcome(NamedTuple):
     outside: Tally | None  # None unless the unit is public.
 
 
-def retracted(records: Iterable[Record], trust: Trust) -> set[Ref]:
-    return {record.unit for record in records if isinstance(record, Retraction) and trust.vouches_for(record)}
+def retractions(records: Iterable[Record], trust: Trust) -> list[Retraction]:
+    return [record for record in records if isinstance(record, Retraction) and trust.vouches_for(record)]
 
 
 def derive(
     unit_id: str, about: Mapping[str, Sequence[Record]], trust: Trust, is_suspect: Callable[[Content], bool]
 ) -> Outcome | None:
     """`about` holds the records on this id and on its successors. None means that nothing is served."""
-    withdrawn = retracted(about[unit_id], trust)
+    withdrawn = {retraction.unit for retraction in retractions(about[unit_id], trust)}
     if (trust.us, unit_id) in withdrawn:
         return None
     live = [record for record in about[unit_id] if trust.vouches_for(record) and record.unit not in withdrawn]

@@ -73,6 +73,9 @@ def counted(votes: Iterable[Vote], us: str, cleared: Container[str]) -> list[Vot
     """The votes that count, in the order in which they are replayed."""
     in_order = sorted(votes, key=lambda vote: (vote.time, vote.id, vote.flag or "", vote.duplicate_of or ()))
     theirs = {vote.org: vote for vote in in_order if vote.org != us}
-    ours = {vote.id: vote for vote in in_order if vote.org == us}  # A re-signed vote is still one vote.
+    ours: dict[str, Vote] = {}
+    for vote in in_order:
+        if vote.org == us:
+            ours.setdefault(vote.id, vote)  # One that was signed again, or sent again, is still one vote.
     replayed = [*(theirs[org] for org in sorted(theirs)), *ours.values()]
     return [vote for vote in replayed if not (vote.flag and vote.id in cleared)]

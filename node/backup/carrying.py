@@ -3,7 +3,6 @@
 Going back in time must not bring back a retracted unit, a revoked key, or anybody's lost access.
 """
 
-from dataclasses import replace
 from itertools import groupby
 
 from pydantic_core import from_json, to_json
@@ -31,10 +30,6 @@ async def carry_over(ledger: Ledger, later: Tables, later_trust: Trust, made_at:
     revoked = later_trust.revoked - ledger.trust.revoked
     withdrawals = await _withdrawals(ledger.tables, later, revoked)
     retracted = {one.record.unit.id for one in withdrawals if isinstance(one.record, Retraction)}
-    # The row of a unit that came and went since the backup has the hash by which a copy is refused.
-    for unit in await later.units.with_ids(list(retracted - (await ledger.units(retracted)).keys())):
-        if not unit.body:
-            ledger.put(replace(unit, slot=0))
     now = ledger.now
     for (via, received_at), arrivals in groupby(withdrawals, key=lambda one: (one.via, one.received_at)):
         ledger.now = received_at  # A later revocation goes by it.

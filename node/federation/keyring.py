@@ -137,6 +137,7 @@ async def revoke(node: Node, caller: Caller, key: str, since: int, root_path: Pa
         await rotate(node, caller, root_path)
     while await node.change(step):
         pass
+    result["retractions"] = list(dict.fromkeys(result["retractions"]))  # A public unit has two.
     return result
 
 

@@ -19,9 +19,9 @@ from cqnode.node.store.store import Tables
 from cqnode.schema.errors import Conflict, Forbidden, RemoteError
 from cqnode.schema.fields import Model, new_id
 from cqnode.schema.times import DAY_MS, now_ms
-from cqnode.sync.hello import Hello, greet, read_certificate
+from cqnode.sync.hello import Certificate, Hello, greet
 from cqnode.sync.pairing import Invite, PairReply, PairRequest, nonce_for, redeem
-from cqnode.sync.records import Verdict, digest_of
+from cqnode.sync.records import Signed, Verdict, digest_of
 
 
 class Inviting(Model):
@@ -96,14 +96,14 @@ async def accept(node: Node, request: PairRequest) -> PairReply:
     async def pair(ledger: Ledger) -> PairReply:
         opened = await _open_invite(ledger.tables, request.secret)
         facts = ledger.identity.facts
-        if hello.node == facts.node or (hello.org, certified.subject) in ledger.trust.revoked:
+        if hello.node == facts.node or certified.key in ledger.trust.revoked:
             raise Forbidden("A node cannot pair with itself, or with a key that was revoked")
         if hello.org == facts.organisation and not opened.same_org:
             raise Forbidden("Two nodes of one organisation pair with an invite made with --same-org")
         certificate = None
         if opened.same_org and hello.org != facts.organisation:
             root = root_key(ledger, Path(opened.root_path) if opened.root_path else None)
-            signed = key_record(ledger, root, certified.subject, hello.node)
+            signed = key_record(ledger, root, certified.record.subject, hello.node)
             await ledger.add([signed])
             certificate = signed.envelope.to_json().decode()
 
@@ -130,8 +130,8 @@ async def join(node: Node, caller: Caller, given: Invite, how: Joining) -> Joine
     endpoint = Endpoint(given.url, given.pin)
     async with Transport(node.settings.allow_plain_http) as transport:
         hello, certified = await greet(transport, endpoint, given.org)
-        if (given.org, certified.subject) in node.identity.trust.revoked:
-            raise Conflict(f"{given.url} answered with a key that was revoked, {certified.subject}")
+        if certified.key in node.identity.trust.revoked:
+            raise Conflict(f"{given.url} answered with a key that was revoked, {certified.record.subject}")
         peer = _peer(given.org, hello, endpoint, None)
         credential, token = mint(Scope.FEED, peer.id)
         proof = node.identity.prove(nonce_for(given.secret), how.url)
@@ -163,13 +163,13 @@ async def _require_empty(tables: Tables) -> None:
 async def _adopt(ledger: Ledger, org: str, certificate: str | None) -> None:
     await _require_empty(ledger.tables)
     facts = ledger.identity.facts
-    record, signed = read_certificate(certificate) if certificate else (None, None)
-    if not (record and signed) or (record.org, record.subject, record.node) != (org, facts.key, facts.node):
+    certified = Certificate.read(certificate) if certificate else None
+    if certified is None or (*certified.key, certified.record.node) != (org, facts.key, facts.node):
         raise RemoteError("The inviter did not certify this node's key")
     await ledger.tables.records.clear()
     await ledger.tables.facts.put(facts._replace(organisation=org))
     await ledger.reread_identity()
-    await ledger.add([signed])
+    await ledger.add([Signed(*certified)])
 
 
 def _peer(org: str, hello: Hello, endpoint: Endpoint, token: str | None) -> Peer:

@@ -5,24 +5,22 @@ import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 
-from pydantic import TypeAdapter
-
 from cqnode.discovery.transport import Endpoint, Transport
 from cqnode.node.federation.receiving import current_interest, receive
 from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.node import Node
 from cqnode.node.store.peers import Peer
 from cqnode.node.store.sequence import Topic
+from cqnode.node.store.store import Tables
 from cqnode.schema.errors import NotFound, Unavailable
 from cqnode.schema.times import now_ms
-from cqnode.sync.admission import Interest, Verified
+from cqnode.sync.admission import Verified
 from cqnode.sync.feed import MAX_PAGE_RECORDS
-from cqnode.sync.hello import Hello
 from cqnode.sync.puller import FIRST_RETRY_SECONDS, Position, Puller, Source
 from cqnode.sync.trust import Trust
 
 _RESTART_PAUSE_SECONDS = 0.05
-_INTEREST = TypeAdapter(Interest)
+_JOINING_MS = 5000  # A joiner knows our token only once it has stored our answer.
 
 # From a node's id to the addresses at which it was seen on the local network.
 Finder = Callable[[str], Awaitable[Sequence[str]]]
@@ -37,9 +35,10 @@ class PeerLink:
         self._node = node
         self._peer = peer
         self._find = find
+        self._logged = peer.last_error
 
-    async def _row(self) -> Peer:
-        peer = await self._node.store.read.peers.get(self._peer.id)
+    async def _row(self, tables: Tables | None = None) -> Peer:
+        peer = await (tables or self._node.store.read).peers.get(self._peer.id)
         if peer is None:
             raise NotFound("it is no longer a peer")
         return peer
@@ -47,24 +46,21 @@ class PeerLink:
     async def position(self) -> Position:
         peer = await self._row()
         interest = await current_interest(self._node, inside=peer.org == self.trust().us)
-        resumes = peer.interest and interest.is_within(_INTEREST.validate_json(peer.interest))
-        return Position(peer.cursor if resumes else "", interest)
+        return Position.resuming(peer.cursor, peer.interest, interest)
 
     async def known(self, digests: list[str]) -> set[str]:
         return await self._node.store.read.records.known(digests)
 
     async def commit(self, verified: Verified, reached: Position) -> None:
         async def take(ledger: Ledger) -> int:
-            peer = await ledger.tables.peers.get(self._peer.id)
-            if peer is None:
-                raise NotFound("it is no longer a peer")
+            peer = await self._row(ledger.tables)
             admitted, refusals = await receive(ledger, verified, peer.name)
             if refusals:
                 log.warning("refused %d record(s) from %r: %r", len(refusals), peer.name, refusals[-1])
             await ledger.tables.peers.put(
                 peer._replace(
                     cursor=reached.cursor,
-                    interest=_INTEREST.dump_json(reached.interest).decode(),
+                    interest=reached.saved_interest,
                     received=peer.received + admitted,
                     refused=peer.refused + len(refusals),
                     last_refusal=refusals[-1] if refusals else peer.last_refusal,
@@ -97,14 +93,18 @@ class PeerLink:
         nearby = await self._find(peer.node) if self._find else []
         return [url for url in dict.fromkeys([peer.hint, *nearby]) if url and url != peer.url]
 
-    async def reached(self, endpoint: Endpoint, hello: Hello) -> None:
-        skew = hello.time - now_ms()
-        await self._update(url=endpoint.url, pin=endpoint.pin, name=hello.name, clock_skew_ms=skew)
+    async def reached(self, endpoint: Endpoint, name: str) -> None:
+        self._logged = None
+        await self._update(url=endpoint.url, pin=endpoint.pin, name=name)
 
     async def failed(self, error: str) -> None:
         with contextlib.suppress(NotFound, Unavailable):
-            if (await self._row()).last_error != error:
-                log.warning("cannot pull from %r: %r", self._peer.name, error)
+            peer = await self._row()
+            may_be_joining = not peer.last_contact_at and 0 <= now_ms() - peer.paired_at < _JOINING_MS
+            if error != self._logged and not may_be_joining:
+                log.warning("cannot pull from %r: %r", peer.name, error)
+                self._logged = error
+            if error != peer.last_error:
                 await self._update(last_error=error)
 
     async def _update(self, **changes: object) -> None:

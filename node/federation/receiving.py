@@ -20,9 +20,8 @@ async def current_interest(node: Node, inside: bool) -> Interest:
     trust = node.identity.trust
     wanted = frozenset(trust.wanted())
     former = frozenset(held.keys() - wanted)
-    return Interest(
-        trust.us, wanted, former, inside, node.settings.max_records_per_partner, len(trust.revoked)
-    )
+    cap = node.settings.max_records_per_partner
+    return Interest(trust.us, wanted, former, inside, cap, len(trust.revoked), node.identity.can_sign)
 
 
 async def receive(ledger: Ledger, verified: Verified, via: str) -> Receipt:

@@ -1,4 +1,4 @@
-"""The records by which a unit of ours is approved, published and replaced."""
+"""The records by which a unit of ours is approved, published, replaced and retracted."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,7 @@ from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.store.unit import Unit
 from cqnode.schema.errors import Conflict
 from cqnode.schema.lessons import Tier
-from cqnode.sync.records import Ref, Signed, Supersession, UnitRecord
+from cqnode.sync.records import Ref, Retraction, Signed, Supersession, UnitRecord
 from cqnode.sync.state import Status
 
 
@@ -33,12 +33,9 @@ def approve(ledger: Ledger, unit: Unit, reviewer: str) -> list[Signed]:
         baseline=unit.inside.as_baseline(),
     )
     mark_decided(ledger, unit, Status.APPROVED, reviewer)
-    imported_successor = unit.inside.successor
-    return (
-        [approval, supersession(ledger, unit, imported_successor, False)]
-        if imported_successor
-        else [approval]
-    )
+    if imported_successor := unit.inside.successor:
+        return [approval, supersession(ledger, unit, imported_successor, successor_is_public=False)]
+    return [approval]
 
 
 def check_publishable(unit: Unit, accept_warnings: bool) -> None:
@@ -61,6 +58,12 @@ def publication(ledger: Ledger, unit: Unit) -> Signed:
     record = ledger.sign(UnitRecord, Tier.PUBLIC, unit=unit.ref, content=ledger.content_of(unit))
     unit.tier = Tier.PUBLIC
     return record
+
+
+def retraction(ledger: Ledger, unit: Unit) -> Signed:
+    """The fingerprint stays in the organisation. If the unit is public, the ledger also tells partners."""
+    after = unit.inside.approved_at
+    return ledger.sign(Retraction, Tier.PRIVATE, after, unit=unit.ref, fingerprint=unit.fingerprint or None)
 
 
 def supersession(ledger: Ledger, unit: Unit, successor: Ref, successor_is_public: bool) -> Signed:

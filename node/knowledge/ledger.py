@@ -6,12 +6,13 @@ Invariant: when the transaction commits, each unit's row is what `derive` makes 
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from cqnode.node.guardrails.warnings import needs_review
 from cqnode.node.home import Home
 from cqnode.node.identity import Identity
-from cqnode.node.knowledge.projection import count_latest, project, unsettled_clash
+from cqnode.node.knowledge.projection import count_latest, has_lost_text, project, unsettled_clash
 from cqnode.node.settings import Settings
 from cqnode.node.store.history import Event
 from cqnode.node.store.records import Held
@@ -28,11 +29,11 @@ from cqnode.sync.records import (
     Ruling,
     Signed,
     Supersession,
-    UnitRecord,
     Verdict,
+    Vote,
 )
-from cqnode.sync.retention import spent
-from cqnode.sync.state import MAX_CYCLE_LENGTH, Status, derive, retracted
+from cqnode.sync.retention import owes_public_retraction, spent
+from cqnode.sync.state import MAX_CYCLE_LENGTH, Status, derive, retractions
 from cqnode.sync.trust import Trust
 
 _UNITS_PER_STEP = 250
@@ -99,9 +100,8 @@ class Ledger:
     async def flush(self) -> None:
         await self.tables.history.add(self._events)
         await self.tables.units.save(list(self._changed.values()))
-        await self.tables.units.save_tallies(
-            [u for u in self._recounted.values() if u.id not in self._changed]
-        )
+        only_recounted = [unit for unit in self._recounted.values() if unit.id not in self._changed]
+        await self.tables.units.save_tallies(only_recounted)
         self._units, self._changed, self._recounted, self._events = {}, {}, {}, []
 
     def sign(self, kind: type[Record], audience: Tier, after: int = 0, **fields: Any) -> Signed:
@@ -143,9 +143,13 @@ class Ledger:
         return len(records) - (self._dropped - dropped)
 
     async def _add_on_units(self, fresh: dict[str, list[Signed]], via: str | None) -> None:
+        us, units = self.trust.us, await self.units(fresh)
+        arrivals = {unit_id: [signed.record for signed in fresh[unit_id]] for unit_id in units}
+        votes = [one for some in arrivals.values() for one in some if isinstance(one, Vote) and one.org == us]
+        known = await self.tables.records.known_votes([vote.id for vote in votes])
         counted = []
-        for unit in (await self.units(fresh)).values():
-            if count_latest(unit, [signed.record for signed in fresh[unit.id]], self.trust.us, via is None):
+        for unit in units.values():
+            if count_latest(unit, arrivals[unit.id], us, known, are_new=via is None):
                 self._recounted[unit.id] = unit
                 counted += fresh.pop(unit.id)
         await self.tables.records.add(counted, via, self.now)
@@ -160,113 +164,95 @@ class Ledger:
             await self.flush()
 
     async def _settle(self, fresh: dict[str, list[Signed]], via: str | None) -> None:
-        about, answers, changed = await self._store(fresh, via)
+        about, erased, answers = await self._store(fresh, via)
         # A supersession that comes or goes can close or open a cycle, which changes every unit on it.
+        changed = chain((signed.record for some in fresh.values() for signed in some), *erased.values())
         relinked = {record.successor.id for record in changed if isinstance(record, Supersession)}
         successors = await self._read_successors(about, relinked)
         ids = [*fresh, *successors] if relinked else list(fresh)
         if relinked:
             await self._read_successors(about, set())
 
-        units = await self.units(ids)
+        us, units = self.trust.us, await self.units(ids)
         gone, quoted = [], []
         for unit_id in ids:
-            unit = units.get(unit_id)
+            unit, records = units.get(unit_id), about[unit_id]
             outcome = derive(unit_id, about, self.trust, _is_suspect)
-            if self.identity.can_sign and (
-                kept := unsettled_clash(unit, outcome, about[unit_id], self.trust.us)
-            ):
+            if self.identity.can_sign and (kept := unsettled_clash(unit, outcome, records, us)):
                 log.warning("%s has more than one claim; keeping that of %s", unit_id, kept.record.org)
                 answers.append(
-                    self.rule(Verdict.ACCEPT, kept.record.unit, about[unit_id], fingerprint=kept.fingerprint)
+                    self.rule(Verdict.ACCEPT, kept.record.unit, records, fingerprint=kept.fingerprint)
                 )
                 continue
-            withdrawn = retracted(about[unit_id], self.trust)
-            ours_retracted = (self.trust.us, unit_id) in withdrawn
-            if ours_retracted or (unit and unit.ref in withdrawn):  # A queued flag has no record yet.
-                quoted.append(unit_id)
-            if projected := project(unit_id, unit, outcome, ours_retracted, self.trust.us, self.now):
+            ours = [one for one in retractions(records, self.trust) if one.org == us]
+            if projected := project(unit_id, unit, outcome, ours, us, self.now):
                 self.put(projected)
-                if ours_retracted:
-                    gone.append(projected)
-        if quoted:
-            await self.tables.ballots.erase_details(quoted)
+                gone += [projected.fingerprint] if ours else []
+            if ours or (unit and has_lost_text(unit, records, erased.get(unit_id, []), self.trust)):
+                quoted.append(unit_id)
         if gone:
-            await self._erase_queued_copies([unit.fingerprint for unit in gone])
+            quoted += await self._erase_queued_copies(gone)
+        if quoted:  # A flag's detail may quote the unit.
+            await self.tables.ballots.erase_details(quoted)
         if answers:
             await self.add(answers)
 
     async def _store(
         self, fresh: dict[str, list[Signed]], via: str | None
-    ) -> tuple[_Records, list[Signed], list[Record]]:
+    ) -> tuple[_Records, _Records, list[Signed]]:
         """Store what is new and erase what is spent.
 
-        Gives the records left on each id, those that we owe, and those that came or went.
+        Gives the records left on each id, those erased, and those that we now owe.
         """
-        held = defaultdict(list)
-        for one in await self.tables.records.on_units(list(fresh)):
-            if one.record.unit:
-                held[one.record.unit.id].append(one)
-
+        held = await self._held_on(list(fresh))
         about: _Records = {}
         stored: list[Signed] = []
-        erased: list[Held] = []
-        withdrawn = set()
+        erased: dict[str, list[Held]] = {}
         answers = []
         for unit_id, arrivals in fresh.items():
             records = [one.record for one in held[unit_id]] + [signed.record for signed in arrivals]
             if dead := {id(record) for record in spent(records, self.trust)}:
-                answers += self._public_retraction(unit_id, records)
-                refs = retracted(records, self.trust)
-                withdrawn |= {unit_id for r in records if r.org == self.trust.us and r.unit in refs}
-                erased += [one for one in held[unit_id] if id(one.record) in dead]
+                if self.identity.can_sign and owes_public_retraction(records, self.trust):
+                    answers.append(self.sign(Retraction, Tier.PUBLIC, unit=(self.trust.us, unit_id)))
+                erased[unit_id] = [one for one in held[unit_id] if id(one.record) in dead]
                 arrivals = [signed for signed in arrivals if id(signed.record) not in dead]
                 records = [record for record in records if id(record) not in dead]
             about[unit_id] = records
             stored += arrivals
         self._dropped += sum(map(len, fresh.values())) - len(stored)
         await self.tables.records.add(stored, via, self.now)
-        if erased:
-            await self.tables.records.erase([one.seq for one in erased])
-        if withdrawn:  # A flag's detail may quote the unit. It goes with our own records on that unit.
-            await self.tables.ballots.erase_details(list(withdrawn))
-        return about, answers, [one.record for one in stored] + [one.record for one in erased]
+        if seqs := [one.seq for some in erased.values() for one in some]:
+            await self.tables.records.erase(seqs)
+        return about, {unit_id: [one.record for one in some] for unit_id, some in erased.items()}, answers
 
-    def _public_retraction(self, unit_id: str, records: list[Record]) -> list[Signed]:
-        """One office may have published a unit while another retracted it in private."""
-        ours = [
-            record for record in records if record.org == self.trust.us and self.trust.vouches_for(record)
-        ]
-        kinds = {(type(record), record.audience) for record in ours}
-        owed = {(UnitRecord, Tier.PUBLIC), (Retraction, Tier.PRIVATE)} <= kinds and (
-            Retraction,
-            Tier.PUBLIC,
-        ) not in kinds
-        if not owed or not self.identity.can_sign:
-            return []
-        return [self.sign(Retraction, Tier.PUBLIC, unit=(self.trust.us, unit_id))]
+    async def _held_on(self, unit_ids: list[str]) -> dict[str, list[Held]]:
+        held: dict[str, list[Held]] = {unit_id: [] for unit_id in unit_ids}
+        for one in await self.tables.records.on_units(unit_ids):
+            if one.record.unit:
+                held[one.record.unit.id].append(one)
+        return held
 
     async def _read_successors(self, about: _Records, also: set[str]) -> list[str]:
         """Add to `about` the records of the units that replace those in it, and of theirs in turn."""
         found: list[str] = []
         step = list(about)
         for _ in range(MAX_CYCLE_LENGTH):
-            named = {
-                r.successor.id for unit_id in step for r in about[unit_id] if isinstance(r, Supersession)
-            }
+            records = (record for unit_id in step for record in about[unit_id])
+            named = {record.successor.id for record in records if isinstance(record, Supersession)}
             if not (step := sorted((named | also) - about.keys())):
                 break
             found += step
-            about |= {unit_id: [] for unit_id in step}
-            for one in await self.tables.records.on_units(step):
-                if one.record.unit:
-                    about[one.record.unit.id].append(one.record)
+            for unit_id, held in (await self._held_on(step)).items():
+                about[unit_id] = [one.record for one in held]
         return found
 
-    async def _erase_queued_copies(self, fingerprints: list[str]) -> None:
+    async def _erase_queued_copies(self, fingerprints: list[str]) -> list[str]:
+        """Gives their ids."""
+        erased = []
         for copies in (await self.copies(filter(None, fingerprints))).values():
             for copy in copies:
                 if copy.origin == self.trust.us and copy.status in (Status.PENDING, Status.REJECTED):
                     copy.erase(Status.RETRACTED)
                     self.put(copy)
-                    await self.tables.ballots.erase_details([copy.id])
+                    erased.append(copy.id)
+        return erased

@@ -76,6 +76,9 @@ async def put_up_for_review(node: Node, unit_ids: list[str]) -> list[Unit]:
 
     async def change(ledger: Ledger) -> list[Unit]:
         units = await local_units(ledger, unit_ids)
+        copies = await ledger.copies(unit.fingerprint for unit in units)
+        if any(copy.status is Status.RETRACTED for alike in copies.values() for copy in alike):
+            raise RetractedCopy()
         for unit in units:
             unit.origin, unit.status, unit.tier = ledger.trust.us, Status.PENDING, Tier.PRIVATE
             unit.inside = Tally(unit.inside.observed_at, ledger.now)

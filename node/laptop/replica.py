@@ -9,13 +9,12 @@ from cqnode.node.federation.receiving import Receipt, current_interest, receive
 from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.knowledge.local import discard
 from cqnode.node.laptop.connection import Target
-from cqnode.node.laptop.replies import adapter
 from cqnode.node.node import Node
 from cqnode.node.store.facts import HomeFacts
 from cqnode.node.store.outbox import Replica
 from cqnode.schema.errors import RemoteError
 from cqnode.schema.lessons import Tier
-from cqnode.sync.admission import Interest, Verified
+from cqnode.sync.admission import Verified
 from cqnode.sync.puller import Position, pull_page
 
 if TYPE_CHECKING:
@@ -43,10 +42,10 @@ class _Sink:
     may_go_on: bool = True
 
     async def position(self) -> Position:
-        interest, earlier = await current_interest(self.node, inside=True), self.replica.interest
-        resumes = earlier and interest.is_within(adapter(Interest).validate_json(earlier))
-        self.asked_from = self.replica.cursor if resumes else ""
-        return Position(self.asked_from, interest)
+        interest = await current_interest(self.node, inside=True)
+        position = Position.resuming(self.replica.cursor, self.replica.interest, interest)
+        self.asked_from = position.cursor
+        return position
 
     async def known(self, digests: list[str]) -> set[str]:
         return await self.node.store.read.records.known(digests)
@@ -56,9 +55,8 @@ class _Sink:
             held = await ledger.tables.replicas.held()
             if held is None or held[:3] != self.replica[:3]:
                 raise _Interrupted
-            interest = adapter(Interest).dump_json(reached.interest).decode()
             synced_at = ledger.now if reached.cursor == self.asked_from else held.synced_at
-            self.replica = Replica(held.id, reached.cursor, interest, synced_at)
+            self.replica = Replica(held.id, reached.cursor, reached.saved_interest, synced_at)
             await ledger.tables.replicas.put(self.replica)
             return await receive(ledger, verified, self.remote.target.url)
 

@@ -23,7 +23,6 @@ class Peer(NamedTuple):
     last_refusal: str | None = None
     last_contact_at: int | None = None
     last_error: str | None = None
-    clock_skew_ms: int | None = None
 
 
 class OpenInvite(NamedTuple):

@@ -11,10 +11,10 @@ from cqnode.schema.lessons import Tier
 from cqnode.sync.audience import Audience, may_see
 from cqnode.sync.envelope import Envelope
 from cqnode.sync.feed import MAX_PAGE_BYTES, MAX_PAGE_RECORDS
-from cqnode.sync.records import RECORD_TYPE, Record, Signed, Supersession, digest_of, read_record
+from cqnode.sync.records import RECORD_TYPE, Record, Signed, Supersession, Vote, digest_of, read_record
 
 _DIGEST_LENGTH = 32
-_INSERT = """records (seq, digest, nonce, kind, org, audience, unit_id, successor_id,
+_INSERT = """records (seq, digest, nonce, kind, org, audience, unit_id, successor_id, vote_id,
                       via, received_at, erased, size, signature, payload)"""
 
 
@@ -45,6 +45,7 @@ class Records(Table):
                 record.audience.value,
                 record.unit.id if record.unit else "",
                 record.successor.id if isinstance(record, Supersession) else None,
+                record.id if isinstance(record, Vote) else None,
                 via,
                 now,
                 0,
@@ -68,6 +69,10 @@ class Records(Table):
     async def known(self, digests: list[str]) -> set[str]:
         rows = await self._db.run("SELECT digest FROM records WHERE digest IN ? AND erased = 0", digests)
         return {digest for (digest,) in rows}
+
+    async def known_votes(self, vote_ids: list[str]) -> set[str]:
+        sql = "SELECT vote_id FROM records WHERE vote_id IN ? AND vote_id IS NOT NULL"
+        return {vote_id for (vote_id,) in await self._db.run(sql, vote_ids)} if vote_ids else set()
 
     async def _held(self, clause: str, *values: object) -> list[Held]:
         sql = f"SELECT seq, via, received_at, payload, signature FROM records WHERE erased = 0 AND {clause}"

@@ -5,11 +5,12 @@ import asyncio
 import pytest
 
 from cqnode.node.accounts.caller import OPERATOR
-from cqnode.node.federation import pairing
+from cqnode.node.federation import pairing, pulling
 from cqnode.node.federation.pairing import Inviting, Joining
 from cqnode.node.federation.peers import list_peers, remove_peer
 from cqnode.node.home import read_key
 from cqnode.schema.errors import Conflict, Invalid, RemoteError
+from cqnode.schema.times import DAY_MS
 from cqnode.sync.pairing import Invite
 from support.homes import error_from, peer_of, served, synced
 from support.signers import Organisation, id_of
@@ -68,6 +69,28 @@ async def test_a_partner_that_cannot_be_reached_still_pulls(start_site):
     await synced(acme, hidden, shy)
     assert not (await peer_of(acme.node, "shy"))["we_pull"]
     assert not (await peer_of(shy.node, "acme"))["they_pull"]
+
+
+async def test_the_inviter_warns_of_nothing_while_the_joiner_is_still_storing_its_answer(
+    start_site, monkeypatch, caplog
+):
+    acme, globex = await start_site("acme"), await start_site("globex")
+    redeem = pairing.redeem
+
+    async def has_failed():
+        return any(peer.last_error for peer in await acme.node.store.read.peers.all())
+
+    async def slowly(*arguments):
+        reply = await redeem(*arguments)
+        await eventually(has_failed)
+        return reply
+
+    monkeypatch.setattr(pairing, "redeem", slowly)
+    monkeypatch.setattr(pulling, "_JOINING_MS", DAY_MS)
+    await globex.join(acme)
+    await synced(globex, acme)
+    assert not await has_failed()
+    assert "cannot pull" not in caplog.text
 
 
 async def test_pairing_again_replaces_the_tokens(site, start_peer):

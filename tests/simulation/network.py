@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections import defaultdict
 from contextlib import contextmanager
+from types import SimpleNamespace
 from unittest.mock import patch
 
 from pydantic_core import to_json
@@ -19,6 +20,7 @@ from simulation.determinism import here
 from simulation.machines import PowerCut
 
 _ROUTES = {(route.method, API_PATH + route.path): route for route in (*federation.routes, *knowledge.routes)}
+_REQUEST = SimpleNamespace(protocol=SimpleNamespace(require_room_to_linger=lambda: None))
 
 
 class Wire:
@@ -96,7 +98,7 @@ async def _answer(node, method, path, token, sent):
     try:
         if not (route := _ROUTES.get((method, path))):
             raise NotFound("Not Found")
-        given = {"node": node}
+        given = {"node": node, "request": _REQUEST}
         if route.access.scopes:
             given["caller"] = await node.authenticator.caller(token, route.access.scopes)
         result = await route.function(

@@ -84,8 +84,8 @@ async def _play_step(world, verb, *words):
                 action = getattr(Actions(world, words[0]), verb)(*words[1:])
                 took_effect = await world.machines[words[0]].run(action)
             world.done[verb] += 1
-        except (CqnodeError, PowerCut):
-            pass
+        except (CqnodeError, PowerCut) as error:
+            world.refused.append(f"{verb} {' '.join(words)}: {error!r}")
     await world.loop.rest(_STEP_SECONDS)
     await check_step(world)
     if took_effect:
@@ -110,9 +110,8 @@ def shorten(failure):
     """Drop steps for as long as the same promise breaks: first all that share a word, then one by one."""
 
     def without(dropped):
-        if (
-            kept := [step for place, step in enumerate(failure.steps) if not dropped(place, step)]
-        ) != failure.steps:
+        kept = [step for place, step in enumerate(failure.steps) if not dropped(place, step)]
+        if kept != failure.steps:
             try:
                 play(failure.seed, kept)
             except Failure as shorter:

@@ -19,6 +19,8 @@ async def check_end(world):
     for machine in world.machines.values():
         _check_caught_up(world, machine)
         _check_files(world, machine, everything)
+    for node in world.nodes:
+        _check_queue(world, node)
     for laptop in world.laptops:
         _check_proposals(world, laptop)
         _check_votes(world, laptop, everything)
@@ -38,7 +40,7 @@ async def _settle(world):
             await node.run(Actions(world, node.name).rotate())
         for laptop in world.laptops:
             await laptop.run(Actions(world, laptop.name).sync())
-        await world.loop.rest(_ROUND_SECONDS if await _has_errors(world) or stranded else 1)
+        await world.loop.rest(_ROUND_SECONDS if _has_errors(world) or stranded else 1)
         await check_step(world)
         if all(world.seen[name].records == was.records for name, was in before.items()) and all(
             world.seen[name].outbox == was.outbox for name, was in before.items()
@@ -51,7 +53,7 @@ def _key_of(node):
     return node.node.identity.facts.key
 
 
-async def _has_errors(world):
+def _has_errors(world):
     return any(node.disk.rows("SELECT 1 FROM peers WHERE last_error NOTNULL") for node in world.nodes)
 
 
@@ -78,6 +80,22 @@ def _check_files(world, machine, everything):
         for lesson in lessons_in(content):
             ids = {unit_id for unit_id, lessons in world.lessons_of.items() if lesson in lessons}
             require(5, not ids or ids - retracted, f"{lesson} was retracted, and is in {machine.name}/{file}")
+
+
+def _check_queue(world, node):
+    """A copy that waits for review goes too, unless only partners remember the retraction."""
+    now = world.seen[node.name]
+    waiting = {
+        row.lesson
+        for unit_id, row in now.units.items()
+        if unit_id not in world.approved and row.tier != "local"
+    }
+    for record in now.records.values():
+        if record["unit"] in now.model.retracted and record["audience"] == "private":
+            texts = world.lessons_of[record["unit"][1]]  # Several, if it was edited while it was pending.
+            require(
+                5, len(texts) > 1 or not texts & waiting, f"{texts} was retracted, and waits on {node.name}"
+            )
 
 
 def _check_proposals(world, laptop):

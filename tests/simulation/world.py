@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from cqnode.node.store.sequence import Topic
+from cqnode.sync.audience import Audience
 from simulation.network import Network
 from simulation.sightings import sight
 
@@ -30,6 +31,7 @@ class World:
         self.backups = {}
         self.restored = set()
         self.done = Counter()  # How often each kind of step was not refused.
+        self.refused = []
         self.seen = {}  # The latest sighting of each machine.
         self._seen_at = {}
 
@@ -39,6 +41,7 @@ class World:
         self.acknowledged = defaultdict(Counter)  # By laptop: how often each (act, lesson) was queued.
 
         self.lessons_of = defaultdict(set)  # Every text that each id has had.
+        self.approved = set()  # Every id that has been served.
         self.arrived = defaultdict(set)  # Every lesson that each machine has had,
         self.ballots = defaultdict(set)  # and every vote that it has taken.
 
@@ -75,6 +78,7 @@ class World:
             machine.fuse, self.seen[name], self._seen_at[name] = fuse, now, moment
             for unit_id, row in now.units.items():
                 self.lessons_of[unit_id] |= {row.lesson} - {None}
+            self.approved |= now.served[Audience.ORGANISATION].keys()
             self.arrived[name] |= set(now.lessons())
             self.ballots[name] |= now.ballots
             yield machine, before
