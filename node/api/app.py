@@ -72,7 +72,7 @@ def build_app(node: Node) -> web.Application:
         for base, routes in ((API_PATH, API_ROUTES), ("", _ROOT_ROUTES)):
             for route in routes:
                 app.router.add_route(route.method, prefix + base + route.path, route.handler(node))
-        app.router.add_get(prefix + METRICS_PATH, metrics_handler(node, traffic))
+        app.router.add_get(prefix + METRICS_PATH, metrics_handler(node, traffic), allow_head=False)
         app.router.add_post(prefix + MCP_PATH, mcp.handle)
     add_console(app, node, path_prefix(node))
     return app

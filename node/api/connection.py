@@ -11,7 +11,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic_core import to_json
 
-from cqnode.node.api.crowd import SHARE_BYTES, Crowd
+from cqnode.node.api.crowd import Crowd
 from cqnode.node.api.replies import RETRY_AFTER_SECONDS, Error, json_response
 
 FIRST_REQUEST_SECONDS = 10
@@ -19,6 +19,8 @@ BODY_SECONDS = 20
 IDLE_SECONDS = 75  # Over the minute for which a proxy keeps an idle connection, so that it closes first.
 MAX_LINE_BYTES = 8190
 MAX_HEADERS = 128
+SMALL_BYTES = 32 * 1024  # A request or reply up to this size is not counted as held.
+HANDSHAKE_BYTES = 128 * 1024  # What OpenSSL takes in for one, unseen by us.
 
 
 class Connection(web.RequestHandler):
@@ -34,7 +36,7 @@ class Connection(web.RequestHandler):
         )
         self._crowd = crowd
         self._stream: asyncio.Transport | None = None  # aiohttp lets go of its own while it is still open.
-        self._received = 0  # Since the last reply.
+        self._received = 0  # Since every request was last answered.
         self._is_worked_for = False
 
     def open(self, accepted: socket.socket, tls: ssl.SSLContext | None) -> None:
@@ -45,12 +47,17 @@ class Connection(web.RequestHandler):
 
         self._crowd.admit(self, FIRST_REQUEST_SECONDS)
         self._opening = asyncio.create_task(
-            asyncio.get_running_loop().connect_accepted_socket(lambda: self, accepted, ssl=tls)
+            asyncio.get_running_loop().connect_accepted_socket(
+                lambda: self, accepted, ssl=tls, ssl_shutdown_timeout=IDLE_SECONDS if tls else None
+            )
         )
         self._opening.add_done_callback(opened)
+        if tls:
+            self._crowd.hold(self, HANDSHAKE_BYTES)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._stream = cast(asyncio.Transport, transport)
+        self._crowd.release(self)
         super().connection_made(transport)
 
     def connection_lost(self, exc: BaseException | None) -> None:
@@ -59,13 +66,16 @@ class Connection(web.RequestHandler):
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
-        if data:
-            self._received += len(data)
+        self._received += len(data)
+        if self._received > SMALL_BYTES:
             self._crowd.hold(self, self._received)
 
-    def start_work(self) -> None:
-        self._crowd.work_for(self)
+    def work_on(self, request: web.Request, handler: Handler) -> Awaitable[web.StreamResponse]:
+        is_crowded = self._crowd.work_for(self)
         self._is_worked_for = True
+        if is_crowded and request.method == "GET":
+            return self._crowd.in_turn(lambda: handler(request))
+        return handler(request)
 
     def require_room_to_linger(self) -> None:
         self._crowd.require_room_to_linger()
@@ -74,19 +84,42 @@ class Connection(web.RequestHandler):
         self._is_worked_for = False
         self._crowd.wait_on(self, BODY_SECONDS)
         body = await request.read()
-        self.start_work()
+        self._crowd.work_for(self)
+        self._is_worked_for = True
         return body
 
     def finish_response(
         self, request: web.BaseRequest, resp: web.StreamResponse, start_time: float | None
     ) -> Coroutine[Any, Any, tuple[web.StreamResponse, bool]]:
-        """A reply counts as held until the caller next speaks, since TLS hides how much of it has left."""
-        if self._received > SHARE_BYTES + request.content.total_bytes:
-            resp.force_close()  # Or what was sent ahead of this reply would stay in memory, uncounted.
-        self._received, self._is_worked_for = 0, False
+        self._is_worked_for = False
         self._crowd.wait_on(self, IDLE_SECONDS)
-        self._crowd.hold(self, resp.content_length or 0)
+        if self._received > SMALL_BYTES:
+            resp.force_close()  # aiohttp keeps a request for as long as its connection is idle.
+        elif not self._messages:
+            self._received = 0
+        if isinstance(resp, web.Response) and (resp.content_length or 0) > SMALL_BYTES:
+            return self._finish_large_response(request, resp, start_time)
         return super().finish_response(request, resp, start_time)
+
+    async def _finish_large_response(
+        self, request: web.BaseRequest, resp: web.Response, start_time: float | None
+    ) -> tuple[web.StreamResponse, bool]:
+        """Only the transport's copy waits for the caller, and it is held until the kernel has all of it."""
+        stream, size = cast(asyncio.Transport, self._stream), resp.content_length or 0
+        if request.secure:
+            resp.force_close()  # TLS hides how much has left, and its buffers never shrink.
+        self._crowd.hold(self, self._received + size)
+        if stream.is_closing():
+            raise ConnectionResetError
+        stream.set_write_buffer_limits(2 * size)
+        finished = await super().finish_response(request, resp, start_time)
+        resp.body = None  # aiohttp would keep it until the next reply.
+        if not stream.is_closing():
+            stream.set_write_buffer_limits(0)
+            await request.writer.drain()
+        if resp.keep_alive and self._received <= SMALL_BYTES:
+            self._crowd.release(self)
+        return finished
 
     def handle_error(
         self,
@@ -128,5 +161,4 @@ def connection_of(request: web.Request) -> Connection:
 
 @web.middleware
 def within_capacity(request: web.Request, handler: Handler) -> Awaitable[web.StreamResponse]:
-    connection_of(request).start_work()
-    return handler(request)
+    return connection_of(request).work_on(request, handler)

@@ -6,7 +6,7 @@ import socket
 import ssl
 import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from aiohttp import web
 
@@ -16,6 +16,7 @@ from cqnode.schema.errors import Unavailable
 
 SHUTDOWN_SECONDS = 5
 _BACKLOG = 1024
+_UNSENT_BYTES = 128 * 1024
 _ACCEPTED_AT_ONCE = 16
 _OTHER_FILES = 1024  # For the database and for peers.
 _PAUSE_SECONDS = 0.5
@@ -40,11 +41,9 @@ async def listening(
         stack.push_async_callback(runner.cleanup)
         stack.push_async_callback(_cancel, asyncio.create_task(_keep_time(crowd)))
         try:
-            for family, *_, (ip, _, *scope) in dict.fromkeys(
-                socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)
-            ):
-                listener = socket.create_server((ip, port, *scope), family=family, backlog=_BACKLOG)
-                stack.enter_context(listener)
+            addresses = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)
+            for family, *_, (ip, _, *scope) in dict.fromkeys(addresses):
+                listener = stack.enter_context(_listen(family, (ip, port, *scope)))
                 port = listener.getsockname()[1]
                 accepting = _accept(listener, lambda accepted: Connection(server, crowd).open(accepted, tls))
                 stack.push_async_callback(_cancel, asyncio.create_task(accepting))
@@ -53,6 +52,15 @@ async def listening(
                 f"Cannot listen on {host} port {port}: {error.strerror}. Choose another with --host or --port"
             ) from None
         yield port
+
+
+def _listen(family: int, address: tuple[object, ...]) -> socket.socket:
+    listener = socket.create_server(address, family=family, backlog=_BACKLOG)
+    listener.setblocking(False)
+    # Or the kernel would keep megabytes for each caller that does not read. Not every system has it.
+    with suppress(AttributeError, OSError):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
+    return listener
 
 
 def _make_room() -> int:
@@ -73,7 +81,6 @@ def _make_room() -> int:
 
 
 async def _accept(listener: socket.socket, take: Callable[[socket.socket], None]) -> None:
-    listener.setblocking(False)
     while True:
         try:
             take((await asyncio.get_running_loop().sock_accept(listener))[0])

@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 MCP_PATH = "/mcp"
+MAX_CALLS_AT_ONCE = 16  # A call holds several copies of its reply.
 
 
 class McpEndpoint:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._manager: asyncio.Future[StreamableHTTPSessionManager] | None = None
+        self._calls = asyncio.Semaphore(MAX_CALLS_AT_ONCE)
 
     async def _run(self, started: "asyncio.Future[StreamableHTTPSessionManager]") -> None:
         try:
@@ -68,6 +70,7 @@ class McpEndpoint:
 
         headers = [(name.lower(), value) for name, value in request.raw_headers]
         scope = {"type": "http", "method": request.method, "path": MCP_PATH, "query_string": b""}
-        await manager.handle_request(scope | {"headers": headers, "caller": caller}, arriving.get, send)
+        async with self._calls:
+            await manager.handle_request(scope | {"headers": headers, "caller": caller}, arriving.get, send)
         response.body = b"".join(parts)
         return response

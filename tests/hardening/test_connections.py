@@ -1,14 +1,23 @@
 """Each limit on a connection, made small so that a test reaches it quickly."""
 
 import asyncio
+import contextlib
 import io
+import json
 import logging
+import re
+import ssl
 
 import pytest
+from yarl import URL
 
+from cqnode.node.accounts.caller import OPERATOR
 from cqnode.node.api import connection, crowd, listener
 from cqnode.node.api.connection import MAX_HEADERS, MAX_LINE_BYTES
 from cqnode.node.api.routing import MAX_BODY_BYTES
+from cqnode.node.knowledge import proposing, reviewing
+from cqnode.schema.lessons import Proposal
+from support.certificates import issue
 from support.lessons import lesson
 from support.sockets import HEALTH, head, post
 from support.waiting import eventually
@@ -123,6 +132,34 @@ async def test_only_those_who_hold_much_give_way_when_memory_is_short(site, wire
     assert (await dropped.receive()).startswith(b"HTTP/1.1 503")
     await modest.send(b"\r\n")
     assert (await modest.receive()).startswith(b"HTTP/1.1 200")
+
+
+@pytest.mark.parametrize("is_secure", [False, True], ids=["plain", "tls"])
+async def test_large_replies_arrive_whole_and_then_are_held_no_more(
+    start_site, tmp_path, monkeypatch, is_secure
+):
+    monkeypatch.setattr(crowd, "MAX_HELD_BYTES", 600_000)
+    files = issue(tmp_path / "tls") if is_secure else {}
+    site = await start_site("acme", **files)
+    for _ in range(10):
+        unit_id = (await proposing.propose(site.node, OPERATOR, Proposal(**lesson(detail="語" * 8000))))["id"]
+        await reviewing.approve(site.node, OPERATOR, unit_id, reviewing.Approving())
+
+    trust = ssl.create_default_context(cafile=files["tls_certificate"]) if is_secure else None
+    query = head("GET", "/knowledge?domains=testing&limit=10", site.agent.token)
+    async with contextlib.AsyncExitStack() as stack:
+        streams = []
+        for _ in range(5):
+            reader, writer = await asyncio.open_connection("127.0.0.1", URL(site.url).port, ssl=trust)
+            stack.callback(writer.close)
+            writer.write(query)
+            length = re.search(rb"Content-Length: (\d+)", await reader.readuntil(b"\r\n\r\n"))[1]
+            assert len(json.loads(await reader.readexactly(int(length)))["data"]) == 10
+            streams.append((reader, writer))
+        reader, writer = streams[0]
+        if not is_secure:
+            writer.write(HEALTH)
+        assert await reader.read(12) == (b"" if is_secure else b"HTTP/1.1 200")
 
 
 async def test_a_few_requests_may_be_sent_ahead_and_a_heap_ends_the_connection(site, wires):

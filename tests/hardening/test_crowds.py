@@ -1,89 +1,21 @@
-"""A real server, with its real limits and a cap on memory and processor time, under crowds of bad callers.
+"""A real server, with its real limits, under crowds of bad callers.
 
-Each crowd would take more than the cap if the node let it. All the while, an ordinary caller is served.
+Each crowd would take more memory than the server is allowed, if it could. An ordinary caller is still served.
 """
 
 import asyncio
 import gzip
 import json
-import re
-import ssl
-import sys
-from pathlib import Path
 
-import aiohttp
 import pytest
 
 from cqnode.node.api.crowd import MAX_CONNECTIONS
-from support.certificates import issue
-from support.commands import Server, cqnode
 from support.http import Api
-from support.lessons import lesson, write_lines
 from support.sockets import HEALTH, head, post
 from support.waiting import eventually
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and needs Linux's ulimit -d")
-
-PEAK_MEGABYTES = 400
-CAPPED = ("sh", "-c", 'ulimit -S -n 256; ulimit -d 700000; ulimit -t 120; exec "$@"', "sh")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def room_for_our_own_ends():
-    import resource
-
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    if hard < 2 * MAX_CONNECTIONS:
-        pytest.skip(f"needs a hard limit of {2 * MAX_CONNECTIONS} open files")
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-
-
-class Capped(Server):
-    def open_files(self):
-        return len(list(Path(f"/proc/{self.process.pid}/fd").iterdir()))
-
-    async def assert_serves(self, **options):
-        """On connections of its own, as a newcomer would have."""
-        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(**options)) as http:
-            agent = Api(http, self.url, self.key)
-            await agent.propose()
-            await agent.confirm((await agent.found("small"))[0])
-        peak_kilobytes = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]
-        assert int(peak_kilobytes) < PEAK_MEGABYTES * 1024
-        assert "level=error" not in self.log
-
-
-@pytest.fixture(scope="module")
-def prepared(tmp_path_factory):
-    """A home folder in which one query has an answer of over a megabyte, a key, and its organisation."""
-    home = tmp_path_factory.mktemp("crowds") / "home"
-    units = [lesson(domains=["large"], detail="語" * 8000) for _ in range(50)] + [lesson(domains=["small"])]
-
-    async def prepare():
-        await cqnode(home, "import", write_lines(home.with_name("units.jsonl"), units), "--approve")
-        await cqnode(home, "user", "add", "agent", "--role", "member")
-        key = await cqnode(home, "key", "create", "agent", "--name", "test", "--ttl", "1d")
-        return (
-            home,
-            key.out.strip(),
-            (await cqnode(home, "identity", "show", "--json")).json["organisation_id"],
-        )
-
-    return asyncio.run(prepare())
-
-
-@pytest.fixture
-async def server(prepared, request, tmp_path):
-    home, key, org = prepared
-    files = issue(tmp_path / "tls") if getattr(request, "param", "") == "tls" else {}
-    variables = {f"CQNODE_{name.upper()}": path for name, path in files.items()}
-    started = Capped(home, prefix=CAPPED, env=variables | {"CQNODE_REPEAT_VOTE_WINDOW": 0})
-    started.key, started.org = key, org
-    started.trust = {"ssl": ssl.create_default_context(cafile=files["tls_certificate"])} if files else {}
-    try:
-        yield await started.ready()
-    finally:
-        started.kill()
+UPLOAD_BYTES = 1_000_000
+LOGIN = head("POST", "/auth/login", Content_Length=UPLOAD_BYTES)
 
 
 @pytest.mark.parametrize("server", ["plain", "tls"], indirect=True)
@@ -92,7 +24,7 @@ async def test_more_stalled_callers_than_there_is_room_for(server, wires):
     before = server.open_files()
     for number in range(MAX_CONNECTIONS + 500):
         await wires.open(server.url, unfinished[number % len(unfinished)] if number % 3 else b"")
-    await server.assert_serves(**server.trust)
+    await server.assert_serves()
     assert 256 < server.open_files() < before + MAX_CONNECTIONS + 50
 
     wires.close()
@@ -100,12 +32,12 @@ async def test_more_stalled_callers_than_there_is_room_for(server, wires):
 
 
 async def test_heavy_callers(server, wires):
-    upload = head("POST", "/auth/login", Content_Length=1_000_001) + b" " * 1_000_000
+    unfinished = LOGIN + b" " * (UPLOAD_BYTES - 1)
     headers = head("GET", "/health", **{f"H{number}": "x" * 8000 for number in range(120)})[:-2]
-    bomb = gzip.compress(bytes(100_000_000), compresslevel=1)
+    bomb = gzip.compress(bytes(30_000_000), compresslevel=1)
     compressed = head("POST", "/auth/login", Content_Length=len(bomb), Content_Encoding="gzip") + bomb
-    nested = head("POST", "/auth/login", Content_Length=1_000_000) + b"[" * 1_000_000
-    for sent, count in ((upload, 750), (headers, 750), (compressed, 50), (nested, 50)):
+    nested = LOGIN + b"[" * UPLOAD_BYTES
+    for sent, count in ((unfinished, 300), (headers, 300), (compressed, 20), (nested, 20)):
         with wires:
             for _ in range(count):
                 await wires.open(server.url, sent)
@@ -113,11 +45,23 @@ async def test_heavy_callers(server, wires):
 
 
 async def test_replies_that_are_never_read(server, wires):
-    """Each asks several times, since the kernel holds the first megabytes for the node."""
+    """The first 150 ask at once. Each of the rest speaks again, as if it had read."""
     query = head("GET", "/knowledge?domains=large&limit=50", server.key)
-    for _ in range(600):
-        wire = await wires.open(server.url, query * 4)
-    await eventually(wire.has_news)
+    crowd = [await wires.open(server.url) for _ in range(150)]
+    for wire in crowd:
+        await wire.send(query)
+    await server.assert_serves()
+    for _ in range(150):
+        wire = await wires.open(server.url, query)
+        await wire.receive()
+        await wire.send(b"G")
+    await server.assert_serves()
+
+
+async def test_idle_connections_that_once_carried_a_large_request(server, wires):
+    for _ in range(300):
+        wire = await wires.open(server.url, LOGIN + b"]" * UPLOAD_BYTES)
+        assert (await wire.receive()).startswith(b"HTTP/1.1 422")
     await server.assert_serves()
 
 

@@ -138,7 +138,8 @@ PARSERS = {
         _editing_with(toml),
         (ValueError, RecursionError),
         [
-            b'a = 1 # b\n[servers.c]\nargs = ["d"]\n\n# e\n[[f]]\ng = """\nh"""\n[servers.cq]\ni.j = 1979-05-27\n',
+            b'a = 1 # b\n[servers.c]\nargs = ["d"]\n\n# e\n[[f]]\ng = """\nh"""\n'
+            b"[servers.cq]\ni.j = 1979-05-27\n",
             b'servers = { a = { b = "c" } }\n',
             b'servers.a.b = "c"\n[d]\n',
         ],
