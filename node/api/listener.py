@@ -15,9 +15,8 @@ from cqnode.node.api.crowd import MAX_CONNECTIONS, Crowd
 from cqnode.schema.errors import Unavailable
 
 SHUTDOWN_SECONDS = 5
-_BACKLOG = 1024
 _UNSENT_BYTES = 128 * 1024
-_ACCEPTED_AT_ONCE = 16
+_ACCEPTED_AT_ONCE = 32
 _OTHER_FILES = 1024  # For the database and for peers.
 _PAUSE_SECONDS = 0.5
 
@@ -55,7 +54,7 @@ async def listening(
 
 
 def _listen(family: int, address: tuple[object, ...]) -> socket.socket:
-    listener = socket.create_server(address, family=family, backlog=_BACKLOG)
+    listener = socket.create_server(address, family=family, backlog=MAX_CONNECTIONS)
     listener.setblocking(False)
     # Or the kernel would keep megabytes for each caller that does not read. Not every system has it.
     with suppress(AttributeError, OSError):

@@ -21,6 +21,7 @@ from workload import Workload
 LAPTOPS = 10
 # How far each figure's peak may rise from the third quarter of the run to the fourth.
 ALLOWED_RISE = {"memory, MB": 5, "open files": 10, "WAL, MB": 5}
+CHECKPOINT_MB = 32  # The WAL grows to this size before SQLite starts it over.
 
 
 def measure(home):
@@ -104,7 +105,7 @@ class Callers:
                 await work()
                 self.done[work.__name__] += 1
             except (aiohttp.ClientError, OSError, AssertionError) as error:
-                self.failed[f"{work.__name__}: {getattr(error, 'status', error)!r}"] += 1
+                self.failed[f"{work.__name__}: {getattr(error, 'status', type(error).__name__)}"] += 1
 
         began = time.monotonic()
         async with asyncio.TaskGroup() as calls:
@@ -113,7 +114,7 @@ class Callers:
                 calls.create_task(counted())
 
 
-async def soak(homes, workload, seconds):
+async def soak(homes, workload, seconds, load):
     samples = []
     organisation = json.loads(homes[0].run("identity", "show", "--json"))["organisation_id"]
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http:
@@ -132,7 +133,7 @@ async def soak(homes, workload, seconds):
         async with asyncio.TaskGroup() as tasks:
             laptops = [tasks.create_task(callers.follow_the_feed(organisation)) for _ in range(LAPTOPS)]
             for work, rate in rates.items():
-                tasks.create_task(callers.at_rate(rate, work, seconds))
+                tasks.create_task(callers.at_rate(rate * load, work, seconds))
             # A retraction empties the WAL, which would hide its growth if they went on to the end.
             tasks.create_task(callers.at_rate(0.1, callers.retract, seconds / 4))
             for _ in range(seconds):
@@ -151,7 +152,8 @@ def report(homes, samples, callers):
         for figure, allowed in ALLOWED_RISE.items():
             values = [sample[place][figure] for sample in samples]
             peaks = [max(values[part * quarter : (part + 1) * quarter]) for part in range(4)]
-            climbs = peaks[3] - peaks[2] > allowed
+            is_first_filling = figure == "WAL, MB" and peaks[3] < CHECKPOINT_MB
+            climbs = peaks[3] - peaks[2] > allowed and not is_first_filling
             is_level &= not climbs
             shown = "".join(f"{peak:6.0f}" for peak in peaks)
             row(f"{home.path.name}: {figure}", shown, "still climbing" if climbs else "level")
@@ -168,12 +170,13 @@ def run(options, folder):
     with source.serving(), partner.serving():
         partner.run("peer", "join", source.run("peer", "invite").strip())
         wait_for(source.is_idle)
-        return report(homes, *asyncio.run(soak(homes, workload, int(options.minutes * 60))))
+        return report(homes, *asyncio.run(soak(homes, workload, int(options.minutes * 60), options.load)))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--load", type=float, default=1, help="1 is about 100 calls a second")
     parser.add_argument("--units", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=1)
     with tempfile.TemporaryDirectory() as temporary:
