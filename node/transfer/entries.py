@@ -29,11 +29,12 @@ def _milliseconds(given: object) -> int:
 
 Time = Annotated[int, BeforeValidator(_milliseconds)]
 Moment = Annotated[Time | None, BeforeValidator(lambda given: None if given in _UNSET_TIMES else given)]
+Confidence = Annotated[float, Field(ge=0, le=1)]
 Line = Annotated[str, Field(max_length=256), ONE_LINE, null_as(str)]
 
 
 class Evidence(Model):
-    confidence: Annotated[float, Field(ge=0, le=1)] = INITIAL_CONFIDENCE / 100
+    confidence: Confidence = INITIAL_CONFIDENCE / 100
     confirmations: Annotated[int, Field(ge=0, le=10**9)] = 1
     first_observed: Moment = None
     last_confirmed: Moment = None

@@ -5,13 +5,16 @@ import re
 from typing import Any
 
 import cq_schema
+from pydantic import TypeAdapter, ValidationError
 
+from cqnode.node.transfer.entries import Confidence
 from cqnode.schema.scoring import CONFIRMATION_BOOST, FLAG_PENALTY, INITIAL_CONFIDENCE, hundredths
 
 Document = dict[str, Any]
 
 _REVIEW_FIELDS = ("status", "reviewed_by", "reviewed_at", "created_at")
 _OLD_TIERS = {"team": "private", "global": "public", "unspecified": None, "": None}
+_CONFIDENCE: TypeAdapter[float] = TypeAdapter(Confidence)
 _DASHED_ID = re.compile(r"ku_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 _LIMITS = {
@@ -47,8 +50,7 @@ def modernised(unit: Document) -> Document:
             flag["reason"] = reason.strip().lower().removeprefix("flag_reason_")
     if isinstance(evidence := unit.get("evidence"), dict):
         unit["evidence"] = {name: value for name, value in evidence.items() if value is not None}
-    target = unit.get("_target_confidence")
-    if isinstance(target, int | float) and 0 <= target <= 1 and "evidence" not in unit:
+    if (target := unit.get("_target_confidence")) is not None and "evidence" not in unit:
         unit |= _seeded(target, unit.get("_flag_reason", "stale"))
     return unit
 
@@ -63,8 +65,12 @@ def _undash(holder: Document, name: str) -> None:
         holder[name] = unit_id.replace("-", "") if _DASHED_ID.fullmatch(unit_id) else unit_id or None
 
 
-def _seeded(confidence: float, reason: object) -> Document:
+def _seeded(target: Any, reason: object) -> Document:
     """cq's seed file gives a confidence, which its loader reaches by confirming or flagging."""
+    try:
+        confidence = _CONFIDENCE.validate_python(target)
+    except ValidationError:
+        return {"evidence": {"confidence": target}}  # To be refused with the rest of the row's faults.
     gain = hundredths(confidence) - INITIAL_CONFIDENCE
     confirmations = 1 + max(0, math.ceil(gain / CONFIRMATION_BOOST))
     flags = [{"reason": reason}] * math.ceil(-gain / FLAG_PENALTY)

@@ -1,7 +1,8 @@
 """Importing units, a commit at a time. A source can be imported any number of times, or stopped anywhere."""
 
-from collections.abc import AsyncIterator
-from functools import partial
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 
 from cqnode.node.accounts.caller import Caller, Role
 from cqnode.node.federation.founding import found
@@ -21,31 +22,57 @@ _ROWS_PER_COMMIT = 250
 
 _FREE_TEXT = {"domains", "insight", "context", "extensions", "flags", "created_by"}
 
+_Take = Callable[[Sequence[Placed]], Awaitable[list[Outcome]]]
+
 
 async def import_rows(
     node: Node, caller: Caller, rows: AsyncIterator[Row], how: Importing, shorten: bool, dry_run: bool
 ) -> AsyncIterator[list[tuple[Row, Outcome]]]:
     """Yields what became of each row or, in a dry run, what would."""
     caller.require(Role.ADMIN)
-    with scratch() as seen:
-        rehearsal = Rehearsal(node, caller.name, how, seen) if dry_run else None
+    async with _rehearsing(node, caller, how) if dry_run else _importing(node, caller, how) as take:
         async for some in _in_batches(rows):
             cut = [row._replace(document=shortened(row.document)) for row in some] if shorten else some
             entries = [(row.place, _admissible(node, row.entry())) for row in cut]
             needs_node = any(isinstance(entry, Entry) and not entry.is_local for _, entry in entries)
             if needs_node and (not dry_run or node.home.connection.exists()):  # A laptop is only refused.
                 await found(node)
-            outcomes = await (
-                rehearsal.take(entries) if rehearsal else node.change(partial(_take, caller, how, entries))
-            )
+            outcomes = await take(entries)
             yield [
                 (row, _noting_cut(outcome) if taken != row else outcome)
                 for row, taken, outcome in zip(some, cut, outcomes, strict=True)
             ]
 
 
-async def _take(caller: Caller, how: Importing, entries: list[Placed], ledger: Ledger) -> list[Outcome]:
-    return await Intake(ledger, caller.name, how).take(entries)
+@asynccontextmanager
+async def _rehearsing(node: Node, caller: Caller, how: Importing) -> AsyncIterator[_Take]:
+    with scratch() as seen:
+        yield Rehearsal(node, caller.name, how, seen).take
+
+
+@asynccontextmanager
+async def _importing(node: Node, caller: Caller, how: Importing) -> AsyncIterator[_Take]:
+    """The history gets the totals at the end, since a line for each commit would bury the rest."""
+    totals: Counter[str] = Counter()
+
+    async def take(entries: Sequence[Placed]) -> list[Outcome]:
+        async def commit(ledger: Ledger) -> tuple[list[Outcome], Counter[str]]:
+            intake = Intake(ledger, caller.name, how)
+            return await intake.take(entries), intake.done
+
+        outcomes, done = await node.change(commit)
+        totals.update(done)
+        return outcomes
+
+    async def note(ledger: Ledger) -> None:
+        for action, count in totals.items():
+            ledger.note(caller.name, action, f"{count} unit(s) from a file")
+
+    try:
+        yield take
+    finally:
+        if totals:
+            await node.change(note)
 
 
 def _admissible(node: Node, entry: Entry | Invalid) -> Entry | Invalid:

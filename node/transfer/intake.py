@@ -6,6 +6,7 @@ Invariants:
 - A local entry changes nothing that could leave the machine.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 from cqnode.node.knowledge import approval
@@ -38,7 +39,7 @@ class Intake:
         self._copies: dict[str, list[Unit]] = {}
         self._ballots: list[Ballot] = []
         self._records: list[Signed] = []
-        self._approved = 0
+        self.done: Counter[str] = Counter()  # How many units it imported, approved and published.
         self._published: list[Unit] = []
 
     async def take(self, placed: Sequence[Placed]) -> list[Outcome]:
@@ -52,7 +53,7 @@ class Intake:
             else Outcome(place, Fate.FAILED, remark=str(entry))
             for place, entry in placed
         ]
-        await self._store(sum(outcome.fate is Fate.IMPORTED for outcome in outcomes))
+        await self._store()
         return outcomes
 
     def _take(self, place: str, entry: Entry, fingerprint: str) -> Outcome:
@@ -91,6 +92,7 @@ class Intake:
             unit.status, unit.tier = Status.APPROVED, Tier.LOCAL
         self._ballots += [Ballot(unit.id, "", True, 0, flag, None, text) for flag, text in details.items()]
         self._named[unit.id] = unit
+        self.done["imported"] += 1
         self._copies[fingerprint].append(unit)
         return unit
 
@@ -118,18 +120,15 @@ class Intake:
 
     def _approve(self, unit: Unit) -> None:
         self._records += approval.approve(self._ledger, unit, self._importer)
-        self._approved += 1
+        self.done["approved"] += 1
 
     def _publish(self, unit: Unit) -> None:
         self._records.append(approval.publication(self._ledger, unit))
         self._published.append(unit)
+        self.done["published"] += 1
 
-    async def _store(self, added: int) -> None:
+    async def _store(self) -> None:
         ledger = self._ledger
-        counts = {"imported": added, "approved": self._approved, "published": len(self._published)}
-        for action, count in counts.items():
-            if count:
-                ledger.note(self._importer, action, f"{count} unit(s) from a file")
         await ledger.tables.ballots.add(self._ballots)
         await ledger.add(self._records + await approval.public_supersessions(ledger, self._published))
 

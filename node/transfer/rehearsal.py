@@ -23,7 +23,7 @@ class _Unsigned(Intake):
     def _publish(self, unit: Unit) -> None:
         unit.tier = Tier.PUBLIC
 
-    async def _store(self, added: int) -> None:
+    async def _store(self) -> None:
         """The ledger is dropped with all that was put in it."""
 
 

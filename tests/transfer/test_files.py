@@ -118,10 +118,11 @@ async def test_standard_input(tmp_path, exported):
 async def test_a_seed_file_brings_its_confidences(run, exported):
     seeds = [
         lesson(_comment="A heading", _target_confidence=0.8, created_by="seed"),
-        lesson(_target_confidence=0.2, _flag_reason="incorrect"),
+        lesson(_target_confidence="0.2", _flag_reason="incorrect"),
+        lesson(_target_confidence="high"),
     ]
     Path("seed.json").write_text(json.dumps(seeds, indent=2))
-    await run("home", "import", "seed.json", "--approve")
+    assert "evidence.confidence" in (await run("home", "import", "seed.json", "--approve", code=1)).err
 
     trusted, doubted = await exported("home")
     assert (trusted["evidence"]["confidence"], trusted["evidence"]["confirmations"]) == (0.8, 4)

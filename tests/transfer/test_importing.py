@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -132,6 +133,13 @@ async def test_a_unit_that_the_source_rejected_is_not_published(run):
         "home", "import", lines(body | {"review": {"status": "rejected"}}), "--publish", "--json"
     )
     assert result.json["units"] == {"private": 1} and "has it as rejected" in result.err
+
+
+async def test_the_history_gets_an_imports_totals(site, run):
+    await run(site, "import", lines(*(lesson() for _ in range(300))), "--publish")
+    events = [event for _, event in await site.node.store.read.history.before(sys.maxsize, 100)]
+    noted = [(event.action, event.subject) for event in events if "file" in event.subject]
+    assert noted == [(action, "300 unit(s) from a file") for action in ("published", "approved", "imported")]
 
 
 async def test_a_dry_run_reports_what_the_import_then_does(run, exported):
