@@ -40,9 +40,11 @@ class Indexer:
             self._edition = Edition(self._store)
         return self._edition
 
-    async def catch_up(self, seq: int | None = None) -> Edition:
+    async def catch_up(self) -> Edition:
         """An edition that has every text, however long that takes."""
-        seq = latest_change(self._store) if seq is None else seq
+        return await self._reach(latest_change(self._store))
+
+    async def _reach(self, seq: int) -> Edition:
         while (edition := self._current()).reached < seq:
             # A caller that goes away must not let the tail grow while it is being stored.
             await asyncio.shield(self._spawn(self._advance(edition, seq)))
@@ -62,7 +64,7 @@ class Indexer:
         if (patience := self._patient_until - monotonic()) > 0:
             with suppress(TimeoutError, Unavailable):
                 async with asyncio.timeout(patience):
-                    return await self.catch_up(seq)
+                    return await self._reach(seq)
             if shared == inf:
                 log.warning("search may miss the newest units, whose words are not indexed yet")
         return self._current()

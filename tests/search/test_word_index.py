@@ -8,11 +8,13 @@ from cqnode.node.accounts.caller import OPERATOR
 from cqnode.node.home import Home
 from cqnode.node.knowledge import querying
 from cqnode.node.node import Node
-from cqnode.node.search import catalog, postings
+from cqnode.node.search import catalog, indexer, pacing, postings
 from cqnode.node.search.indexer import MIN_STORED_TEXTS
 from cqnode.node.search.words import terms_of
 from cqnode.node.settings import Settings
 from cqnode.node.store import words
+from cqnode.node.store.following import Following
+from cqnode.node.store.sequence import Topic
 from cqnode.schema.lessons import Query
 from support.lessons import lesson, write_lines
 from support.nodes import files_holding
@@ -93,6 +95,59 @@ async def test_units_that_another_process_imports_are_found_at_once(site, tmp_pa
     await site.cli("import", write_lines(tmp_path / "lessons.jsonl", lessons), "--approve")
     [unit] = await site.agent.query(q="quokka")
     assert await site.agent.found("quokka") == [unit["id"]]
+
+
+async def test_a_query_does_not_wait_out_a_backlog_and_later_ones_find_the_rest(site, monkeypatch, caplog):
+    early = await site.approved(lesson("Quokkas smile"))
+    assert await site.agent.found(q="quokka") == [early]
+    monkeypatch.setattr(indexer, "PATIENCE_SECONDS", 0.05)
+    async with site.node.words._indexing:  # As while a long backlog is worked through.
+        late = await site.approved(lesson("Quokkas bite"))
+        assert await site.agent.found(q="quokka") == await site.agent.found("quokka") == [early]
+    assert caplog.text.count("not indexed yet") == 1
+
+    async def finds_both():
+        return set(await site.agent.found(q="quokka")) == {early, late}
+
+    await eventually(finds_both)
+    monkeypatch.undo()
+    latest = await site.approved(lesson("Wombats dig"))
+    assert await site.agent.found(q="wombat") == [latest]
+
+
+async def test_a_command_does_not_wait_out_a_backlog_either(site, monkeypatch):
+    unit_id = await site.approved(lesson("Quokkas bite"))
+    async with Node.open(Home(site.home), Settings(**site.settings)) as node:
+        with monkeypatch.context() as patch:
+            patch.setattr(indexer, "PATIENCE_SECONDS", 0.05)
+            async with node.words._indexing:
+                assert await querying.query(node, OPERATOR, Query(q="quokka")) == []
+        [body] = await querying.query(node, OPERATOR, Query(q="quokka"))
+        assert json.loads(body)["id"] == unit_id
+
+
+async def test_background_work_waits_for_a_burst_to_end_but_not_for_a_trickle(monkeypatch):
+    monkeypatch.setattr(pacing, "_LULL_SECONDS", 0)
+    store, steps = Following(None), []
+
+    async def step():
+        steps.append(pacing.latest_change(store))
+        await asyncio.sleep(0)
+        return True
+
+    async def write(each_turn):
+        for _ in range(20):
+            store.positions[Topic.UNITS] = pacing.latest_change(store) + each_turn
+            await asyncio.sleep(0)
+
+    working = asyncio.create_task(pacing.work_between_bursts(store, step))
+    await write(1000)
+    assert steps == []
+    await write(1)
+    assert len(steps) > 10
+    await write(1000)
+    working.cancel()
+    assert max(steps) < 22_000
 
 
 async def test_a_retraction_erases_the_stored_index_too(site):
