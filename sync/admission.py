@@ -101,9 +101,8 @@ async def _read(
 
 
 def _asked_for(record: Record, interest: Interest) -> Record:
-    if record.org not in interest.wanted and not (
-        record.org in interest.former and isinstance(record, KeyRecord | Retraction)
-    ):
+    is_owed = record.org in interest.former and isinstance(record, KeyRecord | Retraction)
+    if record.org not in interest.wanted and not is_owed:
         raise Invalid(UNTRUSTED + record.org)
     if record.audience is not Tier.PUBLIC and not (interest.inside and record.org == interest.us):
         raise Invalid("it is private, and came from outside its organisation")

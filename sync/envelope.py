@@ -37,12 +37,8 @@ class Envelope(NamedTuple):
             raise Invalid(f"the envelope is longer than {MAX_ENVELOPE_BYTES} bytes")
         try:
             given: Any = from_json(text)
-            given_type, payload, signatures = (
-                given["payloadType"],
-                _decode(given["payload"]),
-                given["signatures"],
-            )
-            signatures = [_decode(signature["sig"]) for signature in signatures]
+            given_type, payload = given["payloadType"], _decode(given["payload"])
+            signatures = [_decode(signature["sig"]) for signature in given["signatures"]]
         except (ValueError, TypeError, KeyError, AttributeError):
             raise Invalid("it is not a signed DSSE envelope") from None
         if given_type != payload_type:
@@ -54,9 +50,8 @@ class Envelope(NamedTuple):
         return cls(payload_type, payload, signatures[0])
 
     def is_signed_by(self, key: str) -> bool:
-        return is_signed_by(
-            key, _pre_authentication_encoding(self.payload_type, self.payload), self.signature
-        )
+        message = _pre_authentication_encoding(self.payload_type, self.payload)
+        return is_signed_by(key, message, self.signature)
 
     def to_json(self) -> bytes:
         return b'{"payloadType":"%b","payload":"%b","signatures":[{"sig":"%b"}]}' % (

@@ -34,11 +34,9 @@ class Invite(Model):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        joined = "".join(text.split())  # Mail and chat programs wrap long lines.
+        encoded = "".join(text.split()).removeprefix(INVITE_PREFIX)  # Mail and chat programs wrap long lines.
         try:
-            return cls.model_validate_json(
-                base64.urlsafe_b64decode(joined.removeprefix(INVITE_PREFIX) + "==")
-            )
+            return cls.model_validate_json(base64.urlsafe_b64decode(encoded + "=="))
         except ValueError:
             raise Invalid(
                 f"That is not a whole invite. Copy all that `peer invite` printed, from {INVITE_PREFIX} on"

@@ -150,18 +150,13 @@ class Ruling(Record):
     def _check_kind(self) -> None:
         on_unit = self.verdict in (Verdict.ACCEPT, Verdict.BLOCK, Verdict.CLEAR)
         _require(self.audience is Tier.PRIVATE, "a ruling is private")
-        _require(
-            (self.unit is not None, self.subject is None) == (on_unit, on_unit), "wrong subject for a verdict"
-        )
+        _require((self.unit is not None) == on_unit == (self.subject is None), "wrong subject for a verdict")
 
     @property
     def precedence(self) -> tuple[int, int, str]:
         """The latest ruling holds, and a tie goes to the stricter."""
-        return (
-            self.time,
-            list(Verdict).index(self.verdict),
-            repr((self.domains, self.otherwise, self.fingerprint)),
-        )
+        strictness = list(Verdict).index(self.verdict)
+        return self.time, strictness, repr((self.domains, self.otherwise, self.fingerprint))
 
 
 _KINDS: dict[str, type[Record]] = {
@@ -196,6 +191,5 @@ class Signed(NamedTuple):
 
     @classmethod
     def by(cls, key: SecretKey, record: Record) -> Self:
-        return cls(
-            record, Envelope.seal(RECORD_TYPE, record.model_dump_json(exclude_none=True).encode(), key)
-        )
+        payload = record.model_dump_json(exclude_none=True).encode()
+        return cls(record, Envelope.seal(RECORD_TYPE, payload, key))

@@ -26,9 +26,7 @@ def spent(records: Sequence[Record], trust: Trust) -> list[Record]:
             theirs[record.org].append(record)
     for pile in theirs.values():
         if len(pile) > MAX_RECORDS_PER_UNIT:
-            pile.sort(
-                key=lambda record: (_KEPT_FIRST.get(record.kind, 0), record.time, record.model_dump_json())
-            )
+            pile.sort(key=lambda one: (_KEPT_FIRST.get(one.kind, 0), one.time, one.model_dump_json()))
             gone += pile[:-MAX_RECORDS_PER_UNIT]
     return gone
 

@@ -93,9 +93,7 @@ def _claim(
     verdict = trust.verdict(record.org, record.content.domains)
     if verdict is Verdict.DISTRUST:
         return None
-    on_this = (
-        ruling for ruling in rulings if ruling.unit == record.unit and ruling.verdict is not Verdict.CLEAR
-    )
+    on_this = (one for one in rulings if one.unit == record.unit and one.verdict is not Verdict.CLEAR)
     ruling = max(on_this, key=lambda ruling: ruling.precedence, default=None)
     if ruling and ruling.verdict is Verdict.BLOCK:
         return Claim(record, fingerprint, Status.REJECTED, 0)

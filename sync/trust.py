@@ -36,9 +36,7 @@ class Trust:
 
     def keys_of(self, org: str, node: str) -> list[str]:
         """Every key that the root has certified for one of its nodes, revoked or not."""
-        return [
-            key for (of, key), certified in self.certificates.items() if (of, certified.node) == (org, node)
-        ]
+        return [key for (of, key), one in self.certificates.items() if (of, one.node) == (org, node)]
 
     def is_expelled(self, org: str, node: str) -> bool:
         keys = self.keys_of(org, node)
@@ -46,9 +44,8 @@ class Trust:
 
     def vouches_for(self, record: Record) -> bool:
         """Whether the record really speaks for its organisation, and was meant for us."""
-        return self.is_live(record.org, record.key) and (
-            record.org == self.us or record.audience is Tier.PUBLIC
-        )
+        is_for_us = record.org == self.us or record.audience is Tier.PUBLIC
+        return is_for_us and self.is_live(record.org, record.key)
 
     def verdict(self, org: str, domains: Iterable[str]) -> Verdict:
         """How we treat what `org` says about a unit with these tags. Trust never passes along."""
@@ -74,9 +71,6 @@ class Trust:
 
     def changed_since(self, before: "Trust") -> set[str]:
         """The organisations whose records may now count differently."""
-        reruled = {
-            org
-            for org in {*self.rulings, *before.rulings}
-            if self.rulings.get(org) != before.rulings.get(org)
-        }
+        ruled_on = self.rulings.keys() | before.rulings.keys()
+        reruled = {org for org in ruled_on if self.rulings.get(org) != before.rulings.get(org)}
         return reruled | {org for org, _ in self.revoked - before.revoked}

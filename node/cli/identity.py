@@ -36,7 +36,7 @@ async def show(node: Node) -> None:
     rows = [
         (
             key["id"],
-            "this node" if key["node"] == who["node_id"] else key["node"],
+            "this node" if key["node"] == who["node_id"] else key["node_name"] or key["node"],
             key["certified_at"],
             "revoked" if key["revoked"] else "live",
         )

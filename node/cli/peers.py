@@ -63,9 +63,8 @@ def _standing(one: Partner) -> str:
 
 
 def _described(one: PeerReport) -> str:
-    refused = (
-        one["records_refused"] and f"{one['records_refused']} record(s), the last: {one['last_refusal']}"
-    )
+    refused = f"{one['records_refused']} record(s), the last: {one['last_refusal']}"
+    contact = one["last_contact_at"] or "never"
     return labelled(
         {
             "Peer": f"{one['name']} ({one['id']})",
@@ -73,11 +72,9 @@ def _described(one: PeerReport) -> str:
             "Standing": "one of our own nodes" if one["same_org"] else _standing(one),
             "Address": one["url"],
             "Held": f"{one['units']} unit(s) of its organisation; it sent {one['records_received']} records",
-            "Last contact": (one["last_contact_at"] or "never")
-            if one["we_pull"]
-            else "we do not pull from it",
+            "Last contact": contact if one["we_pull"] else "we do not pull from it",
             "Last pulled us": one["last_pulled_us_at"] or "never",
-            "Refused": refused,
+            "Refused": refused if one["records_refused"] else None,
             "Last error": one["last_error"],
         }
     )
@@ -128,8 +125,6 @@ async def trust(
         ]
         report(partners, table(["ORGANISATION", "ID", "UNITS", "STANDING"], rows) if rows else "No rulings.")
     else:
-        stance = Stance.model_validate(
-            {"verdict": verdict, "domains": domains or None, "otherwise": otherwise}
-        )
-        ruled = await rulings.set_trust(node, OPERATOR, reference, stance)
+        given = {"verdict": verdict, "domains": domains or None, "otherwise": otherwise}
+        ruled = await rulings.set_trust(node, OPERATOR, reference, Stance.model_validate(given))
         report(ruled, f"{ruled['organisation']}: {_standing(ruled)}")

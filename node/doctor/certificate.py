@@ -56,7 +56,6 @@ async def check_certificate(node: Node) -> list[Finding]:
 def _without_tls(url: str) -> list[Finding]:
     if url.startswith("http:") and not is_loopback(url):
         remedy = "Serve without --plain-http, or give the https address of a proxy with --public-url"
-        return [
-            warning(_CHECK, f"{url} is plain HTTP, so keys and units cross the network unprotected", remedy)
-        ]
+        message = f"{url} is plain HTTP, so keys and units cross the network unprotected"
+        return [warning(_CHECK, message, remedy)]
     return []

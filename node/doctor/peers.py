@@ -8,7 +8,7 @@ from cqnode.node.doctor.findings import Finding, fault, ok, warning
 from cqnode.node.node import Node
 from cqnode.node.store.peers import Peer
 from cqnode.schema.errors import RemoteError
-from cqnode.schema.times import MINUTE_MS, SECOND_MS, duration_text, now_ms, rfc3339
+from cqnode.schema.times import MINUTE_MS, duration_text, now_ms, rfc3339
 from cqnode.sync.hello import greet
 
 MAX_SKEW_MS = 5 * MINUTE_MS
@@ -23,9 +23,7 @@ async def check_serving(node: Node) -> list[Finding]:
         async with Transport() as transport:
             hello, _ = await greet(transport, Endpoint(facts.url, facts.pin or None), facts.organisation)
     except RemoteError as error:
-        remedy = (
-            "Start it with `cqnode serve`. Behind a proxy that has TLS, add --plain-http and --public-url"
-        )
+        remedy = "Start it with `cqnode serve`. Behind a proxy with TLS, add --plain-http and --public-url"
         return [warning("server", f"This node does not answer at its address: {error}", remedy)]
     if hello.node != facts.node:
         return [fault("server", f"Another node answers at {facts.url}", "Serve with the right --public-url")]
@@ -49,9 +47,8 @@ async def _check_peer(node: Node, transport: Transport, peer: Peer) -> list[Find
     findings = await _probe(transport, peer, check)
     if peer.refused:
         remedy = "Show this to its admin. For a cap, raise max_records_per_partner"
-        findings.append(
-            warning(check, f"{peer.refused} record(s) refused, last: {peer.last_refusal}", remedy)
-        )
+        message = f"{peer.refused} record(s) refused, last: {peer.last_refusal}"
+        findings.append(warning(check, message, remedy))
     return findings
 
 
@@ -71,17 +68,14 @@ async def _probe(transport: Transport, peer: Peer, check: str) -> list[Finding]:
     if hello.node != peer.node:
         findings = [fault(check, f"Another node of its organisation answers at {peer.url}", _PAIR_AGAIN)]
     elif peer.last_error:
-        remedy = (
-            f"The server retries each minute. If its token is refused, it removed us: {_PAIR_AGAIN.lower()}"
-        )
+        remedy = "The server retries each minute. `Invalid API key` means that it removed us: pair again"
         findings = [fault(check, f"It answers, but the last pull failed: {peer.last_error}", remedy)]
     else:
         pulled = rfc3339(peer.last_contact_at) if peer.last_contact_at else "never"
         findings = [ok(check, f"It answers at {peer.url}. Last pulled: {pulled}")]
     if abs(skew := hello.time - now_ms()) > MAX_SKEW_MS:
-        span = duration_text(round(abs(skew) / MINUTE_MS) * 60 * SECOND_MS)
+        span = duration_text(round(abs(skew) / MINUTE_MS) * MINUTE_MS)
         message = f"Its clock is {span} {'ahead of' if skew > 0 else 'behind'} ours"
-        findings.append(
-            warning(check, message, "Turn on NTP on both. Sync works, but the times shown mislead")
-        )
+        remedy = "Turn on NTP on both. Sync works, but the times shown mislead"
+        findings.append(warning(check, message, remedy))
     return findings

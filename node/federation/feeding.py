@@ -70,4 +70,5 @@ async def _require_access(node: Node, caller: Caller) -> None:
     if caller.scope is Scope.FEED and caller.audience is Audience.ORGANISATION:
         peer = await node.store.read.peers.get(caller.id)
         if peer is None or node.identity.trust.is_expelled(peer.org, peer.node):
-            raise Unauthenticated("This node's keys were revoked, so it is no longer an office", "revoked")
+            remedy = "To rejoin, run `cqnode identity rotate --root FILE` there"
+            raise Unauthenticated(f"Every key of the pulling node was revoked. {remedy}", "revoked")

@@ -23,6 +23,7 @@ from cqnode.sync.records import RECORD_TYPE, KeyRecord, Retraction, Signed, dige
 class CertifiedKey(TypedDict):
     id: str
     node: str
+    node_name: str | None  # Known for this node and its peers.
     certified_at: str
     revoked: bool
 
@@ -50,6 +51,19 @@ async def describe(node: Node, caller: Caller) -> Description:
     caller.require(Role.ADMIN)
     await found(node)
     facts, trust = node.identity.facts, node.identity.trust
+    names = {peer.node: peer.name for peer in await node.store.read.peers.all() if peer.org == trust.us}
+    names[facts.node] = node.identity.name
+    keys = [
+        CertifiedKey(
+            id=key,
+            node=one.node,
+            node_name=names.get(one.node),
+            certified_at=rfc3339(one.time),
+            revoked=not trust.is_live(org, key),
+        )
+        for (org, key), one in trust.certificates.items()
+        if org == trust.us
+    ]
     return Description(
         organisation=trust.name_of(trust.us),
         organisation_id=trust.us,
@@ -59,13 +73,7 @@ async def describe(node: Node, caller: Caller) -> Description:
         url=facts.url or None,
         pin=facts.pin or None,
         root_key_is_here=node.home.root_key.exists(),
-        keys=[
-            CertifiedKey(
-                id=key, node=one.node, certified_at=rfc3339(one.time), revoked=not trust.is_live(org, key)
-            )
-            for (org, key), one in trust.certificates.items()
-            if org == trust.us
-        ],
+        keys=keys,
     )
 
 

@@ -44,17 +44,10 @@ class Joined(TypedDict):
 def sharing(same_org: bool, other: str, they_pull: bool = True) -> str:
     """What a pairing shares, in plain words."""
     if same_org:
-        return (
-            f"This node and {other} will hold the same units, private ones included. Local units stay here."
-        )
-    ours = (
-        "They get our public units, our votes on public units, and the public records we hold of others."
-        if they_pull
-        else "They pull nothing from us."
-    )
-    return (
-        f"We will serve the public units of {other} and count their votes. {ours} Nothing private is shared."
-    )
+        return f"This node and {other} will hold the same units, private ones too. Local units stay here."
+    theirs = f"We will serve the public units of {other} and count their votes."
+    ours = "They get our public units, our votes on public units, and the public records we hold of others."
+    return f"{theirs} {ours if they_pull else 'They pull nothing from us.'} Nothing private is shared."
 
 
 async def invite(node: Node, caller: Caller, how: Inviting, root_path: Path | None = None) -> Invite:
@@ -71,9 +64,8 @@ async def invite(node: Node, caller: Caller, how: Inviting, root_path: Path | No
         if how.same_org:
             root_key(ledger, root_path)
         root = str(root_path.absolute()) if root_path else None
-        await ledger.tables.invites.put(
-            OpenInvite(hash_secret(made.secret), how.same_org, root, caller.name, now_ms() + how.ttl)
-        )
+        opened = OpenInvite(hash_secret(made.secret), how.same_org, root, caller.name, ledger.now + how.ttl)
+        await ledger.tables.invites.put(opened)
 
     await node.change(store)
     return made

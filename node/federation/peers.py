@@ -11,7 +11,7 @@ from cqnode.node.node import Node
 from cqnode.node.store.peers import Peer
 from cqnode.node.store.store import Tables
 from cqnode.schema.errors import Conflict, NotFound, Unavailable
-from cqnode.schema.times import LATEST_MS, now_ms, rfc3339
+from cqnode.schema.times import LATEST_MS, rfc3339
 from cqnode.sync.records import Verdict
 
 
@@ -77,14 +77,8 @@ async def note_pull(node: Node, peer_id: str, hint: str | None) -> None:
 
 async def _find(node: Node, reference: str) -> Peer:
     def names(peer: Peer) -> set[str]:
-        known_as = (
-            peer.id,
-            peer.name,
-            peer.org,
-            peer.node,
-            peer.url or "",
-            node.identity.trust.name_of(peer.org),
-        )
+        organisation = node.identity.trust.name_of(peer.org)
+        known_as = peer.id, peer.name, peer.org, peer.node, peer.url, organisation
         return {name.casefold() for name in known_as if name}
 
     match [peer for peer in await node.store.read.peers.all() if reference.casefold() in names(peer)]:
@@ -110,7 +104,7 @@ async def remove_peer(
                 await revoke(node, caller, key, LATEST_MS, root_path)
 
     async def remove(ledger: Ledger) -> str:
-        await ledger.tables.credentials.revoke_all(peer.id, [Scope.FEED], now_ms())
+        await ledger.tables.credentials.revoke_all(peer.id, [Scope.FEED], ledger.now)
         await ledger.tables.peers.delete(peer.id)
         ledger.tables.peers.announce()
         ledger.note(caller.name, "removed the peer", peer.name)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
 
 from cqnode.discovery.transport import Endpoint, Transport
 from cqnode.node.federation.receiving import current_interest, receive
@@ -24,6 +25,7 @@ _JOINING_MS = 5000  # A joiner knows our token only once it has stored our answe
 
 # From a node's id to the addresses at which it was seen on the local network.
 Finder = Callable[[str], Awaitable[Sequence[str]]]
+_Running = dict[tuple[str, str, Any], asyncio.Task[None]]  # By peer, token and what is asked for.
 
 log = logging.getLogger(__name__)
 
@@ -84,9 +86,8 @@ class PeerLink:
 
     async def source(self) -> Source:
         peer = await self._row()
-        return Source(
-            peer.org, peer.node, peer.token or "", Endpoint(peer.url, peer.pin) if peer.url else None
-        )
+        endpoint = Endpoint(peer.url, peer.pin) if peer.url else None
+        return Source(peer.org, peer.node, peer.token or "", endpoint)
 
     async def hints(self) -> Sequence[str]:
         peer = await self._row()
@@ -113,7 +114,7 @@ class PeerLink:
 
 async def pull_from_peers(node: Node, find: Finder | None = None) -> None:
     """Run until cancelled. A puller starts afresh when what it should ask for, or of whom, has changed."""
-    running: dict[tuple[object, ...], asyncio.Task[None]] = {}
+    running: _Running = {}
     async with Transport(node.settings.allow_plain_http) as transport:
         try:
             while True:
@@ -133,18 +134,11 @@ async def pull_from_peers(node: Node, find: Finder | None = None) -> None:
             await asyncio.gather(*running.values(), return_exceptions=True)
 
 
-async def _reconcile(
-    node: Node,
-    transport: Transport,
-    find: Finder | None,
-    running: dict[tuple[object, ...], asyncio.Task[None]],
-) -> None:
+async def _reconcile(node: Node, transport: Transport, find: Finder | None, running: _Running) -> None:
     peers = await node.store.read.peers.all()
     trust = node.identity.trust
     asking = frozenset(trust.wanted()), len(trust.revoked)
-    due: dict[tuple[object, ...], Peer] = {
-        (peer.id, peer.token, asking): peer for peer in peers if peer.token
-    }
+    due = {(peer.id, peer.token, asking): peer for peer in peers if peer.token}
     for key in list(running):
         if key not in due or due[key].last_error:
             running.pop(key).cancel()

@@ -35,9 +35,8 @@ async def receive(ledger: Ledger, verified: Verified, via: str) -> Receipt:
 
     withdrawn = [record.unit.id for record, _ in offered if isinstance(record, Retraction)]
     held = await ledger.tables.records.on_units(withdrawn)
-    others = gate.others(
-        offered, ledger.trust, {one.record.unit for one in held if isinstance(one.record, UnitRecord)}
-    )
+    units = {one.record.unit for one in held if isinstance(one.record, UnitRecord)}
+    others = gate.others(offered, ledger.trust, units)
     # Together, so that a unit which was signed again is not without a record in between.
     stored += await ledger.add(revocations + others, via)
     return Receipt(stored, verified.refusals + gate.refusals)

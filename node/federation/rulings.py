@@ -54,9 +54,8 @@ async def list_partners(node: Node, caller: Caller) -> list[Partner]:
 
 async def rule_on(ledger: Ledger, org: str, stance: Stance) -> None:
     last = ledger.trust.rulings.get(org)
-    await ledger.add(
-        [ledger.sign(Ruling, Tier.PRIVATE, last.time if last else 0, subject=org, **dict(stance))]
-    )
+    ruling = ledger.sign(Ruling, Tier.PRIVATE, last.time if last else 0, subject=org, **dict(stance))
+    await ledger.add([ruling])
 
 
 async def set_trust(node: Node, caller: Caller, reference: str, stance: Stance) -> Partner:
@@ -85,10 +84,8 @@ async def _organisation(ledger: Ledger, reference: str) -> str:
         except ValidationError as error:
             raise Invalid(f"That is not an organisation's id: {explain(error)}") from None
     peers = await ledger.tables.peers.all()
-    names = [
-        *ledger.trust.names.items(),
-        *((peer.org, name) for peer in peers for name in (peer.name, peer.id)),
-    ]
+    names = [(peer.org, name) for peer in peers for name in (peer.name, peer.id)]
+    names += ledger.trust.names.items()
     match sorted({org for org, name in names if name.casefold() == reference.casefold()}):
         case [org]:
             return org

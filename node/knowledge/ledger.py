@@ -112,10 +112,8 @@ class Ledger:
 
     def rule(self, verdict: Verdict, unit: Ref, held: Iterable[Record], **fields: Any) -> Signed:
         """Sign a ruling on a unit that is later than those among the records `held` on it."""
-        earlier = (
-            record.time for record in held if isinstance(record, Ruling) and self.trust.vouches_for(record)
-        )
-        return self.sign(Ruling, Tier.PRIVATE, max(earlier, default=0), verdict=verdict, unit=unit, **fields)
+        times = [one.time for one in held if isinstance(one, Ruling) and self.trust.vouches_for(one)]
+        return self.sign(Ruling, Tier.PRIVATE, max(times, default=0), verdict=verdict, unit=unit, **fields)
 
     async def reread_identity(self) -> None:
         self.tables.changes.take(Topic.TRUST)
@@ -180,9 +178,8 @@ class Ledger:
             outcome = derive(unit_id, about, self.trust, _is_suspect)
             if self.identity.can_sign and (kept := unsettled_clash(unit, outcome, records, us)):
                 log.warning("%s has more than one claim; keeping that of %s", unit_id, kept.record.org)
-                answers.append(
-                    self.rule(Verdict.ACCEPT, kept.record.unit, records, fingerprint=kept.fingerprint)
-                )
+                ref, fingerprint = kept.record.unit, kept.fingerprint
+                answers.append(self.rule(Verdict.ACCEPT, ref, records, fingerprint=fingerprint))
                 continue
             ours = [one for one in retractions(records, self.trust) if one.org == us]
             if projected := project(unit_id, unit, outcome, ours, us, self.now):

@@ -48,9 +48,8 @@ def unsettled_clash(
         return None
     served = unit and unit.status is Status.APPROVED and (unit.origin, unit.fingerprint)
     arrival = {id(record): place for place, record in enumerate(records)}
-    return min(
-        rivals, key=lambda claim: ((claim.record.org, claim.fingerprint) != served, arrival[id(claim.record)])
-    )
+    as_served = [claim for claim in rivals if (claim.record.org, claim.fingerprint) == served]
+    return min(as_served or rivals, key=lambda claim: arrival[id(claim.record)])
 
 
 def project(

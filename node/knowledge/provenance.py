@@ -67,7 +67,7 @@ def _all_verify(held: Sequence[Held]) -> bool:
 
 
 async def provenance(node: Node, caller: Caller, unit_id: str) -> Provenance:
-    identity, audience = node.identity, caller.audience
+    audience = caller.audience
     unit = await node.store.read.units.get(unit_id)
     is_reviewer = caller.has(Role.REVIEWER)
     if unit is None:
@@ -76,27 +76,22 @@ async def provenance(node: Node, caller: Caller, unit_id: str) -> Provenance:
     if tally is None:
         raise unit_not_found()
 
-    held = [
-        one
-        for one in await node.store.read.records.on_units([unit_id])
-        if identity.trust.vouches_for(one.record)
-    ]
-    claims = [
-        one for one in held if isinstance(one.record, UnitRecord) and may_see(audience, one.record.audience)
-    ]
+    stored = await node.store.read.records.on_units([unit_id])
+    await node.store.catch_up()  # Their certificates may have come in the same commit.
+    identity, trust = node.identity, node.identity.trust
+    held = [one for one in stored if trust.vouches_for(one.record)]
+    visible = [one for one in held if may_see(audience, one.record.audience)]
+    claims = [one for one in visible if isinstance(one.record, UnitRecord)]
     approvals = [one for one in claims if one.record.org == unit.origin]
     if not approvals:
         raise NotFound("Knowledge unit has no provenance, since nobody has approved and signed it")
     shown = max(approvals, key=lambda one: (one.record.audience is Tier.PUBLIC, -one.record.time))
 
-    votes = counted_votes(
-        unit.ref, unit.text()["domains"], [one.record for one in held], identity.trust, audience
-    )
+    votes = counted_votes(unit.ref, unit.text()["domains"], [one.record for one in held], trust, audience)
     latest = {id(vote) for vote in sorted(votes, key=lambda vote: vote.time)[-MAX_VOTES_VERIFIED:]}
     checked = [shown, *(one for one in held if id(one.record) in latest)]
-    checked += [
-        identity.certificate(org, key) for org, key in {(one.record.org, one.record.key) for one in checked}
-    ]
+    keys = {(one.record.org, one.record.key) for one in checked}
+    checked += [identity.certificate(org, key) for org, key in keys]
     result: Provenance = {
         "unit_id": unit_id,
         "tier": unit.tier,

@@ -37,14 +37,12 @@ async def vote(
 
 async def _count_all(ledger: Ledger, casts: list[_Cast]) -> list[Unit | Exception]:
     ids = list({cast.unit_id for cast in casts})
-    units = await ledger.units(
-        [*ids, *(c.flag.duplicate_of for c in casts if c.flag and c.flag.duplicate_of)]
-    )
+    originals = [cast.flag.duplicate_of for cast in casts if cast.flag and cast.flag.duplicate_of]
+    units = await ledger.units(ids + originals)
     voters = list({cast.caller.name for cast in casts})
+    retry_keys = [cast.retry_key for cast in casts if cast.retry_key]
+    retried = await ledger.tables.ballots.retried(voters, retry_keys)
     window = ledger.settings.repeat_vote_window
-    retried = await ledger.tables.ballots.retried(
-        voters, [cast.retry_key for cast in casts if cast.retry_key]
-    )
     lately = await ledger.tables.ballots.counted_since(ids, voters, ledger.now - window) if window else set()
 
     results: list[Unit | Exception] = []
@@ -101,9 +99,8 @@ def _count_unsigned(
 def _sign(
     ledger: Ledger, unit: Unit, vote_id: str, flag: FlagRequest | None, original: Unit | None, after: int
 ) -> Signed:
-    is_public = ledger.settings.share_votes and all(
-        named.tier is Tier.PUBLIC for named in (unit, original) if named
-    )
+    named = [unit, original] if original else [unit]
+    is_public = ledger.settings.share_votes and all(one.tier is Tier.PUBLIC for one in named)
     return ledger.sign(
         Vote,
         Tier.PUBLIC if is_public else Tier.PRIVATE,

@@ -51,9 +51,9 @@ async def _round(line: Line, current: Current) -> None:
     await replica.index(line.node)
     ends = time.monotonic() + ROUND_SECONDS
     with contextlib.suppress(RemoteError):  # The next round finds the cause, and records it.
-        while (
-            (left := ends - time.monotonic()) > 0 and current() is line and not (await line.link()).failures
-        ):
+        while current() is line and not (await line.link()).failures:
+            if (left := ends - time.monotonic()) <= 0:
+                return
             if exchange.has_replica:
                 await replica.pull(line.node, remote, lambda _: True, left)
             await asyncio.sleep(_TICK_SECONDS)

@@ -41,13 +41,11 @@ async def apply_receipts(receipts: Sequence[Receipt], has_replica: bool, ledger:
             changed.append(await _decide(ledger, entry, verdict))
         else:
             # A server that gives no verdicts answers 404 to a vote for as long as the unit is pending.
-            may_be_pending = (
-                receipt.status == 404 and entry.unit_id in own and own[entry.unit_id].state == State.SENT
-            )
+            was_sent = entry.unit_id in own and own[entry.unit_id].state == State.SENT
+            may_be_pending = was_sent and receipt.status == 404
             state = State.PARKED if is_refusal(receipt.status) and not may_be_pending else State.QUEUED
-            changed.append(
-                entry._replace(state=state, reason=_storable(receipt.detail), attempts=entry.attempts + 1)
-            )
+            reason = _storable(receipt.detail)
+            changed.append(entry._replace(state=state, reason=reason, attempts=entry.attempts + 1))
     await outbox.save(changed, ledger.now)
     await remove(ledger, counted)
 
@@ -86,9 +84,8 @@ async def _decide(ledger: Ledger, entry: Entry, verdict: Verdict | None) -> Entr
         await ledger.tables.ballots.erase_details([copy.id])
     if is_bad_news := state in (State.REJECTED, State.RETRACTED):
         await remove(ledger, await _votes_on(ledger, entry.unit_id))
-    return entry._replace(
-        state=state, reason=_storable(verdict.reason if verdict else ""), unread=is_bad_news
-    )
+    reason = _storable(verdict.reason if verdict else "")
+    return entry._replace(state=state, reason=reason, unread=is_bad_news)
 
 
 async def _votes_on(ledger: Ledger, unit_id: str) -> list[Entry]:

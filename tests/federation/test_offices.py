@@ -86,6 +86,14 @@ async def test_a_removed_office_is_shut_out_by_every_other_and_its_work_stays(of
         assert later not in units
 
 
+async def test_identity_show_names_the_office_that_has_each_key(offices):
+    london, lisbon = offices
+    keys = (await london.cli("identity", "show", "--json")).json["keys"]
+    assert {key["node_name"]: key["id"] for key in keys} == {
+        site.node.identity.name: site.node.identity.facts.key for site in (london, lisbon)
+    }
+
+
 async def test_who_approved_a_unit_is_not_forgotten_when_its_key_is_revoked(offices):
     london, lisbon = offices
     unit_id = await lisbon.approved()

@@ -18,7 +18,9 @@ def main(seeds, script):
     lines = script.read().splitlines() if script else None
     gc.freeze()
     failed, done = [], Counter()
-    for seed in chosen:
+    for played, seed in enumerate(chosen):
+        if played and played % 50 == 0:
+            click.echo(f"# {played - len(failed)} of {played} passed so far", err=True)
         try:
             done += play(seed, lines).done
         except Failure as failure:
