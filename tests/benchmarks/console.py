@@ -9,7 +9,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from harness import PASSWORD, Home, row, wait_for
+from harness import PASSWORD, Home, databases, row, wait_for
 from playwright.sync_api import sync_playwright
 from workload import Workload
 
@@ -81,12 +81,13 @@ def main():
     parser.add_argument("--units", type=int, default=100_000, help="How many are approved.")
     parser.add_argument("--pending", type=int, default=2_000, help="How many more wait for review.")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--postgres", action="store_true", help="use a PostgreSQL that it starts itself")
     options = parser.parse_args()
 
     workload = Workload(options.seed)
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as name, databases(options.postgres) as new_database:
         folder = Path(name)
-        home = Home(folder / "node")
+        home = Home(folder / "node", new_database())
         home.run("import", workload.write_units(folder / "approved.jsonl", options.units), "--approve")
         home.run("import", workload.write_units(folder / "pending.jsonl", options.pending))
         with home.serving(), sync_playwright() as playwright:

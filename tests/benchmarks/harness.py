@@ -101,11 +101,13 @@ class Target:
 class Home(Target):
     """A cqnode home folder, and the server on it."""
 
-    def __init__(self, path, **variables):
+    def __init__(self, path, database_url=""):
         self.port = free_port()
         super().__init__(f"http://127.0.0.1:{self.port}")
         self.path = path
-        self.environment = os.environ | UNCAPPED | {"CQNODE_HOME": str(path)} | variables
+        self.environment = (
+            os.environ | UNCAPPED | {"CQNODE_HOME": str(path), "CQNODE_DATABASE_URL": database_url}
+        )
         self.run("user", "add", "admin", "--role", "admin", "--password-stdin", stdin=PASSWORD)
 
     def run(self, *arguments, stdin=""):
@@ -164,3 +166,19 @@ def bare_server():
     with running([sys.executable, HERE / "bare.py", str(port)]):
         wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() is None, seconds=30)
         yield Target(f"http://127.0.0.1:{port}")
+
+
+@contextmanager
+def databases(on_postgres):
+    """Yields a function that gives the `database_url` of a new, empty database."""
+    if not on_postgres:
+        yield lambda: ""
+        return
+    sys.path.append(str(HERE.parent))
+    from support.postgres import Cluster
+
+    cluster = Cluster()
+    try:
+        yield cluster.new_database
+    finally:
+        cluster.remove()

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from harness import Home, Target, bare_server, median_ms, row, wait_for
+from harness import Home, Target, bare_server, databases, median_ms, row, wait_for
 from workload import Workload
 
 
@@ -81,7 +81,7 @@ def beside(work, ours, theirs):
     row(work, str(ours), f"peer: {theirs.rate:,.1f}/s", f"{ours.rate / max(theirs.rate, 0.1):,.0f}x")
 
 
-def run(options, folder):
+def run(options, folder, database_url):
     workload = Workload(options.seed, options.tags)
     file = options.lessons or workload.write_units(folder / "units.jsonl", options.units)
     if options.lessons:
@@ -92,9 +92,7 @@ def run(options, folder):
         peer.sign_in(*options.peer_login.split(":", 1))
         fill(peer, file)
 
-    ours = Home(
-        folder / "source", **({"CQNODE_DATABASE_URL": options.database_url} if options.database_url else {})
-    )
+    ours = Home(folder / "source", database_url)
     began = time.perf_counter()
     count = json.loads(ours.run("import", file, "--publish", "--accept-warnings", "--json"))["imported"]
     row(f"Import, approve and publish {count:,} units", f"{count / (time.perf_counter() - began):,.0f}/s")
@@ -115,8 +113,9 @@ if __name__ == "__main__":
     parser.add_argument("--tags", type=int, default=2000, help="how many tags the made-up units draw on")
     parser.add_argument("--lessons", type=Path, help="a JSON Lines file to use instead of made-up units")
     parser.add_argument("--seconds", type=int, default=8, help="of each load")
-    parser.add_argument("--database-url", help="an empty PostgreSQL database to use instead of SQLite")
+    parser.add_argument("--postgres", action="store_true", help="use a PostgreSQL that it starts itself")
     parser.add_argument("--peer", metavar="URL", help="another cq server to measure beside ours")
     parser.add_argument("--peer-login", metavar="USER:PASSWORD", help="an account on it")
-    with tempfile.TemporaryDirectory() as temporary:
-        run(parser.parse_args(), Path(temporary))
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary, databases(options.postgres) as new_database:
+        run(options, Path(temporary), new_database())

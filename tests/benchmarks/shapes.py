@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from harness import PASSWORD, Home, median_ms, row, wait_for
+from harness import PASSWORD, Home, databases, median_ms, row, wait_for
 from workload import Workload
 
 from cqnode.node import home
@@ -187,11 +187,9 @@ async def partners(node, workload, folder, count):
         await asyncio.to_thread(timed, "cqnode peer list", lambda: node.run("peer", "list"))
 
 
-def run(options, folder):
+def run(options, folder, database_url):
     workload = Workload(options.seed)
-    node = Home(
-        folder / "node", **({"CQNODE_DATABASE_URL": options.database_url} if options.database_url else {})
-    )
+    node = Home(folder / "node", database_url)
     node.run(
         "import",
         write_awkward(workload, folder / "units.jsonl", options.units),
@@ -216,6 +214,7 @@ if __name__ == "__main__":
     parser.add_argument("--partners", type=int, default=200)
     parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--seconds", type=int, default=4, help="of each load")
-    parser.add_argument("--database-url", help="an empty PostgreSQL database to use instead of SQLite")
-    with tempfile.TemporaryDirectory() as temporary:
-        run(parser.parse_args(), Path(temporary))
+    parser.add_argument("--postgres", action="store_true", help="use a PostgreSQL that it starts itself")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary, databases(options.postgres) as new_database:
+        run(options, Path(temporary), new_database())

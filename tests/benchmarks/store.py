@@ -1,12 +1,8 @@
-"""The store and its operation: how soon another process follows, what watching costs, backup and restore.
-
-With --postgres it starts a PostgreSQL of its own.
-"""
+"""The store and its operation: how soon another process follows, what watching costs, backup and restore."""
 
 import argparse
 import asyncio
 import statistics
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -16,7 +12,7 @@ from random import Random
 
 from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
-from harness import Home, row
+from harness import Home, databases, row
 from pydantic import SecretStr
 from workload import Workload
 
@@ -88,7 +84,7 @@ async def watching(times=20_000):
 
 
 def backing_up(new_url, folder, units):
-    source, target = (Home(folder / name, CQNODE_DATABASE_URL=new_url()) for name in ("source", "target"))
+    source, target = (Home(folder / name, new_url()) for name in ("source", "target"))
     source.run("import", Workload(1, 2000).write_units(folder / "units.jsonl", units), "--approve")
     file = folder / "backup.zip"
     for home, command in ((source, ["backup", file]), (target, ["restore", file, "--overwrite"])):
@@ -108,16 +104,7 @@ def run(new_url, units):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--units", type=int, default=100_000)
-    parser.add_argument("--postgres", action="store_true")
+    parser.add_argument("--postgres", action="store_true", help="use a PostgreSQL that it starts itself")
     options = parser.parse_args()
-    if options.postgres:
-        sys.path.append(str(Path(__file__).parents[1]))
-        from support.postgres import Cluster
-
-        cluster = Cluster()
-        try:
-            run(cluster.new_database, options.units)
-        finally:
-            cluster.remove()
-    else:
-        run(lambda: "", options.units)
+    with databases(options.postgres) as new_database:
+        run(new_database, options.units)
