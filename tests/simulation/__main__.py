@@ -19,7 +19,7 @@ def main(seeds, script):
     gc.freeze()
     failed, done = [], Counter()
     for played, seed in enumerate(chosen):
-        if played and played % 50 == 0:
+        if played and played % 10 == 0:
             click.echo(f"# {played - len(failed)} of {played} passed so far", err=True)
         try:
             done += play(seed, lines).done
