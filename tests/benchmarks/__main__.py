@@ -28,9 +28,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--units", type=int, default=100_000)
     parser.add_argument("--postgres", action="store_true", help="use a PostgreSQL that it starts itself")
-    parser.add_argument(
-        "--peer", metavar="URL", help="an empty cq server of your own, to measure beside ours"
-    )
+    parser.add_argument("--peer", metavar="URL", help="an empty cq server of yours, to measure too")
     parser.add_argument("--peer-login", metavar="USER:PASSWORD", help="an account on it")
     options = parser.parse_args()
     if options.peer and not options.peer_login:
