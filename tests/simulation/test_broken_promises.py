@@ -69,7 +69,7 @@ def erased_text_stays_in_the_log(patch):
         (2, a_resent_vote_has_a_new_key, 16),
         (3, signatures_are_not_checked, 4),
         (3, rulings_are_ignored, 4),
-        (4, votes_count_in_order_of_arrival, 0),
+        (4, votes_count_in_order_of_arrival, 1),
         (5, retractions_are_ignored, 2),
         (5, erased_text_stays_in_the_log, 2),
     ],
