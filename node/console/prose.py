@@ -11,6 +11,7 @@ from typing import NamedTuple
 _FENCE = re.compile(r" *(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _INLINE = re.compile(r"`(?P<code>[^`\n]+)`|(?<=\])(?P<target>\(https?://[^\s()]+\))")
 _LOOKS_LIKE_CODE = re.compile(r"^(\$ |#!|\t| {4}| {2}[^\s*-].*[({;,:=]$)|[{};]$", re.MULTILINE)
+_HEADING = re.compile(r"#{1,6} .+")
 _PARAGRAPH_BREAK = re.compile(r"\n(?:[ \t]*\n)+")
 _WRAPPED_LINE = re.compile(r"(?<=[^\n]{50})\n(?=[^\W\d]|[`(\[])")
 
@@ -20,20 +21,25 @@ class Block(NamedTuple):
     is_code: bool = False
     label: str = ""  # What followed the opening fence.
 
+    @property
+    def is_heading(self) -> bool:
+        return bool(_HEADING.fullmatch(self.text))
+
 
 def blocks(text: str) -> Iterator[Block]:
     lines: list[str] = []
-    fence = label = ""
+    fence = label = margin = ""
     for line in text.replace("\r\n", "\n").split("\n"):
         found = _FENCE.fullmatch(line)
         if found and not fence:
             yield from _unfenced("\n".join(lines))
             lines, fence, label = [], found[1], found[2].strip()
+            margin = line[: found.start(1)]
         elif found and found[1].startswith(fence) and not found[2].strip():
             yield Block("\n".join(lines), True, label)
-            lines, fence = [], ""
+            lines, fence, margin = [], "", ""
         else:
-            lines.append(line)
+            lines.append(line.removeprefix(margin))
     yield from [Block("\n".join(lines), True, label)] if fence else _unfenced("\n".join(lines))
 
 
@@ -44,7 +50,7 @@ def _unfenced(text: str) -> Iterator[Block]:
         return
     for paragraph in filter(str.strip, _PARAGRAPH_BREAK.split(text.strip("\n"))):
         is_code = "`" not in paragraph and bool(_LOOKS_LIKE_CODE.search(paragraph))
-        yield Block(paragraph if is_code else _WRAPPED_LINE.sub(" ", paragraph), is_code)
+        yield Block(paragraph if is_code else _WRAPPED_LINE.sub(" ", paragraph.strip()), is_code)
 
 
 def action_blocks(action: str, detail: str) -> list[Block]:

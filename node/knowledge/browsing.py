@@ -18,7 +18,7 @@ from cqnode.node.search.text import having_words
 from cqnode.node.store.unit import REVIEWABLE, Unit
 from cqnode.schema.fields import Model
 from cqnode.schema.lessons import QueryText, Tier
-from cqnode.schema.replies import KnowledgeUnit
+from cqnode.schema.replies import Flag, KnowledgeUnit
 from cqnode.schema.times import now_ms, rfc3339
 from cqnode.sync.audience import Audience
 from cqnode.sync.state import Status
@@ -59,19 +59,30 @@ class Item(TypedDict):
     reviewed_at: NotRequired[str]
 
 
-class ItemPage(TypedDict):
-    items: list[Item]
+class Listed(Item):
+    """An item, with what cq's shape has no room for."""
+
+    nominated: bool
+    flags: list[Flag]  # The unit's own list leaves out a duplicate flag that names no other unit.
+
+
+class _Place(TypedDict):
     total: int
     offset: int
     limit: int
 
 
-class Dossier(Item):
-    """An item, with what cq's shape has no room for."""
+class ItemPage(_Place):
+    items: list[Item]
 
+
+class ListedPage(_Place):
+    items: list[Listed]
+
+
+class Dossier(Listed):
     origin: str
     is_ours: bool
-    nominated: bool
     reason: str | None
     warnings: list[dict[str, str]]
     similar: list[KnowledgeUnit]
@@ -86,6 +97,23 @@ async def _items(node: Node, units: list[Unit]) -> list[Item]:
             item |= {"reviewed_by": unit.reviewed_by, "reviewed_at": rfc3339(unit.reviewed_at)}
         items.append(item)
     return items
+
+
+async def _listed(node: Node, units: list[Unit]) -> list[Listed]:
+    flag_ids = [flag.id for unit in units for flag in unit.inside.flags]
+    details = await node.store.read.ballots.details([unit.id for unit in units], flag_ids) if flag_ids else {}
+    listed: list[Listed] = []
+    for unit, item in zip(units, await _items(node, units), strict=True):
+        visible = {flag.get("duplicate_of") for flag in item["knowledge_unit"]["flags"]}
+        flags = []
+        for flag in unit.inside.flags:
+            flags.append(Flag(reason=flag.reason, timestamp=rfc3339(flag.time)))
+            if flag.duplicate_of and flag.duplicate_of.id in visible:
+                flags[-1]["duplicate_of"] = flag.duplicate_of.id
+            if flag.id in details:
+                flags[-1]["detail"] = details[flag.id]
+        listed.append({**item, "nominated": unit.nominated, "flags": flags})
+    return listed
 
 
 def select(node: Node, index: Index, wanted: UnitFilter) -> BitMap:
@@ -124,7 +152,9 @@ def newest(slots: BitMap, limit: int, offset: int = 0) -> list[int]:
     return [slots[place] for place in range(last, max(last - limit, -1), -1)]
 
 
-async def list_units(node: Node, caller: Caller, wanted: UnitFilter, oldest_first: bool = False) -> ItemPage:
+async def _page(
+    node: Node, caller: Caller, wanted: UnitFilter, oldest_first: bool
+) -> tuple[list[Unit], _Place]:
     caller.require(Role.REVIEWER)
     slots = select(node, await node.catalog.index(), wanted)
     if wanted.text:
@@ -135,7 +165,18 @@ async def list_units(node: Node, caller: Caller, wanted: UnitFilter, oldest_firs
     else:
         page = list(islice(slots.iter_equal_or_larger(slots[offset]), limit)) if offset < len(slots) else []
     units = [unit for unit in await node.store.read.units.in_slots(page) if unit.is_reviewable()]
-    return ItemPage(items=await _items(node, units), total=len(slots), offset=offset, limit=limit)
+    return units, _Place(total=len(slots), offset=offset, limit=limit)
+
+
+async def list_units(node: Node, caller: Caller, wanted: UnitFilter, oldest_first: bool = False) -> ItemPage:
+    """In cq's shape."""
+    units, place = await _page(node, caller, wanted, oldest_first)
+    return {"items": await _items(node, units), **place}
+
+
+async def browse(node: Node, caller: Caller, wanted: UnitFilter, oldest_first: bool = False) -> ListedPage:
+    units, place = await _page(node, caller, wanted, oldest_first)
+    return {"items": await _listed(node, units), **place}
 
 
 async def queue(node: Node, caller: Caller, paging: Paging) -> ItemPage:
@@ -164,13 +205,12 @@ async def get_item(node: Node, caller: Caller, unit_id: str) -> Item:
 
 async def get_dossier(node: Node, caller: Caller, unit_id: str) -> Dossier:
     unit = await _find(node, caller, unit_id)
-    [item] = await _items(node, [unit])
+    [item] = await _listed(node, [unit])
     text = unit.text()
     return {
         **item,
         "origin": node.identity.trust.name_of(unit.origin),
         "is_ours": unit.origin == node.identity.trust.us,
-        "nominated": unit.nominated,
         "reason": unit.reason,
         "warnings": [UnitWarning._asdict(warning) for warning in warnings_for(text)],
         "similar": await approved_like(node, Audience.ORGANISATION, text, unit.id),

@@ -6,17 +6,18 @@ import pytest
 
 from cqnode.node.accounts.caller import Role
 from cqnode.node.console.app import PAGES
+from cqnode.node.console.pages.entry import ANY_OTHER_PATH
 from support.certificates import issue
 from support.console import PASSWORD, enrol
 from support.nodes import free_port
 
-OPEN_TO_ANYONE = {"/static/{name}", "/sign-in", "/setup"}
+OPEN_TO_ANYONE = {"/static/{name}", "/sign-in", "/setup", ANY_OTHER_PATH}
 FOR_MEMBERS = re.compile(r"/(sign-out|terminal|connect.*|account.*)?")
 FOR_ADMINS = re.compile(r"/(peers|people|history).*")
 
 
 def concrete(page):
-    return re.sub(r"\{\w+\}", "x", page.path)
+    return re.sub(r"\{.+?\}", "x", page.path)
 
 
 def least_role(path):
@@ -132,3 +133,11 @@ async def test_bad_input_is_refused_with_its_cause(admin):
     assert (await admin.get("/knowledge?text=%FF%ED%A0%80&offset=999")).status == 200
     assert (await admin.get("/knowledge/%00%FF")).status == 404
     assert (await admin.post("/connect", name="x" * 2**20)).status == 413
+
+
+async def test_a_mistyped_address_gets_a_page_and_programs_get_their_own_errors(admin):
+    for path in ("/login", "/review/"):
+        shown = await admin.get(path)
+        assert (shown.status, "Back to the console" in shown.text) == (404, True)
+    assert (await admin.get("/mcp")).status == 405
+    assert (await admin.get("/api/v1/other")).headers["Content-Type"] == "application/json"

@@ -17,6 +17,10 @@ WRAPPED = "This line was wrapped by an editor that keeps lines short,"
             [Block("Run:"), Block("ls\n\npwd", True, "sh"), Block("Done")],
         ),
         ("````\n```\ninner\n```\n````", [Block("```\ninner\n```", True)]),
+        (
+            "1. Run:\n   ```\n   if a:\n     b\n   ```\n   It is `done`",
+            [Block("1. Run:"), Block("if a:\n  b", True), Block("It is `done`")],
+        ),
         ("~~~\nnever closed", [Block("never closed", True)]),
         ("$ git gc\n\ndone", [Block("$ git gc\n\ndone", True)]),
         ("Like so:\n\n    make all", [Block("Like so:"), Block("    make all", True)]),

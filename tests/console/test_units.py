@@ -100,6 +100,23 @@ async def test_flagged_and_stale_units_leave_their_tabs_once_mended(start_site, 
     assert "acme: 1 confirmation" in (await reviewer.get(f"/knowledge/{fine}")).text
 
 
+async def test_a_duplicate_flag_that_names_no_unit_is_shown_to_reviewers(site, admin):
+    unit_id = await site.approved()
+    await site.agent.ok(
+        "POST", f"/knowledge/{unit_id}/flags", json={"reason": "duplicate", "detail": "Seen it"}
+    )
+    for path in ("/review?tab=flagged", "/review/list?tab=flagged", f"/knowledge/{unit_id}"):
+        text = (await admin.get(path)).text
+        assert "As duplicate, just now: Seen it" in text and "Clear the flags" in text, path
+    assert (await item(site, unit_id))["knowledge_unit"]["flags"] == []
+
+
+async def test_a_nomination_is_shown_alone_and_in_a_list(site, admin):
+    await site.agent.propose(lesson() | {"nominate": True})
+    for path in ("/review", "/review/list"):
+        assert "nominated for publishing" in (await admin.get(path)).text
+
+
 async def test_a_unit_is_superseded_by_a_link_and_retracted(site, admin):
     old, new = await site.approved(), await site.approved()
     assert (await admin.post(f"/knowledge/{old}/supersede", successor="ku_none")).status == 404

@@ -10,10 +10,12 @@ from cqnode.node.console.forms import ConsolePath
 from cqnode.node.console.routing import ANYONE, SIGN_IN_PATH, Pages
 from cqnode.node.console.visit import Visit
 from cqnode.node.node import Node
-from cqnode.schema.errors import Invalid
+from cqnode.schema.errors import Invalid, NotFound
 from cqnode.schema.fields import Model
 
 pages = Pages()
+
+ANY_OTHER_PATH = r"/{page:(?!mcp$)[\w-]+/?}"  # MCP clients expect 405 for a GET of /mcp.
 
 
 class Destination(Model):
@@ -94,3 +96,8 @@ async def answer_terminal(visit: Visit, node: Node, caller: Caller, form: Consen
     response = await visit.show("terminal.html", callback=callback)
     response.headers["Refresh"] = f"0; url={callback}"  # The policy lets no form redirect to another origin.
     return response
+
+
+@pages.get(ANY_OTHER_PATH, ANYONE)
+async def no_such_page(page: str) -> web.Response:
+    raise NotFound(f"The console has no page /{page}")

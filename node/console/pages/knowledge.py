@@ -21,7 +21,7 @@ _MAX_SUCCESSORS = 20
 
 @pages.get("/knowledge", Role.REVIEWER)
 async def search(visit: Visit, node: Node, caller: Caller, query: UnitFilter) -> web.Response:
-    page = await browsing.list_units(node, caller, query.model_copy(update={"limit": _UNITS_PER_PAGE}))
+    page = await browsing.browse(node, caller, query.model_copy(update={"limit": _UNITS_PER_PAGE}))
     filters = query.model_dump(mode="json", exclude={"limit", "offset"}, exclude_defaults=True)
     trust = node.identity.trust
     partners = {org: trust.name_of(org) for org in trust.rulings}

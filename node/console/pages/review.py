@@ -9,7 +9,7 @@ from cqnode.node.console.forms import Offset
 from cqnode.node.console.routing import Pages
 from cqnode.node.console.visit import Visit, link
 from cqnode.node.knowledge import browsing
-from cqnode.node.knowledge.browsing import ItemPage, UnitFilter
+from cqnode.node.knowledge.browsing import ListedPage, UnitFilter
 from cqnode.node.node import Node
 from cqnode.schema.fields import Model
 
@@ -29,12 +29,12 @@ class Place(Model):
     offset: Offset = 0
 
 
-async def _queue(node: Node, caller: Caller, tab: str, limit: int, offset: int = 0) -> ItemPage:
+async def _queue(node: Node, caller: Caller, tab: str, limit: int, offset: int = 0) -> ListedPage:
     wanted = UnitFilter(**_TABS[tab], limit=limit, offset=offset)
-    return await browsing.list_units(node, caller, wanted, oldest_first=True)
+    return await browsing.browse(node, caller, wanted, oldest_first=True)
 
 
-async def _queues(node: Node, caller: Caller, place: Place, limit: int) -> tuple[ItemPage, dict[str, int]]:
+async def _queues(node: Node, caller: Caller, place: Place, limit: int) -> tuple[ListedPage, dict[str, int]]:
     """The page at `place`, which past the end is the first, and the length of each queue."""
     counts = {tab: (await _queue(node, caller, tab, 1))["total"] for tab in _TABS}
     offset = place.offset if place.offset < counts[place.tab] else 0
