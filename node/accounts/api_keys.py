@@ -1,5 +1,6 @@
 """API keys, by which agents query, propose and vote."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import Field, StringConstraints
@@ -56,7 +57,7 @@ class NewKey(Key):
     api_key: str
 
 
-def key_state(key: Key) -> str:
+def key_state(key: Mapping[str, object]) -> str:
     return "revoked" if key["revoked_at"] else "expired" if key["is_expired"] else "active"
 
 

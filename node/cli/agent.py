@@ -1,14 +1,15 @@
-"""`query`, `propose`, `confirm`, `flag` and `status`, with cq's flags and output."""
+"""An agent's verbs. Those that cq has keep its flags and output."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any
 
 import click
 
 from cqnode.node.cli.client import heeded, on_client
 from cqnode.node.cli.output import Command, format_option, report, warn
-from cqnode.node.client import AsyncClient, Status, Voted, lesson
+from cqnode.node.client import AsyncClient, Preview, Status, Voted, lesson
 from cqnode.node.client.answers import REVIEW_KEY, similarity_warnings, status_json
 from cqnode.node.laptop.standing import age_text
 from cqnode.schema.lessons import DEFAULT_RESULTS, MAX_RESULTS, FlagReason, Tier
@@ -18,16 +19,35 @@ from cqnode.schema.times import SECOND_MS
 _DOMAINS_SHOWN = 8
 
 
-def _context_options(command: Command) -> Command:
-    command = click.option("--pattern", default="", help="A pattern, such as `retry` or `migration`.")(
-        command
-    )
-    command = click.option("--framework", "frameworks", multiple=True, help="Repeatable.")(command)
-    return click.option("--language", "languages", multiple=True, help="Repeatable.")(command)
+def _options(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+_context_options = _options(
+    click.option("--language", "languages", multiple=True, help="Repeatable."),
+    click.option("--framework", "frameworks", multiple=True, help="Repeatable."),
+    click.option("--pattern", default="", help="A pattern, such as `retry` or `migration`."),
+)
+_lesson_options = _options(
+    click.option("--summary", required=True, help="The surprising fact, in one sentence."),
+    click.option("--detail", required=True, help="The symptom, the cause, and how it was checked."),
+    click.option("--action", required=True, help="What to do."),
+    click.option("--domain", "domains", required=True, multiple=True, help="A tag. Repeatable."),
+    _context_options,
+    click.option(
+        "--tier",
+        type=click.Choice([tier.value for tier in Tier], case_sensitive=False),
+        help="local stays on this machine; public asks to publish it. Default: private, given a node.",
+    ),
+)
 
 
 def _confidence(unit: KnowledgeUnit) -> str:
     return f"{unit['evidence']['confidence']:.0%}"
+
+
+def _headline(unit: KnowledgeUnit) -> str:
+    return f"[{unit['id']}] {' '.join(unit['insight']['summary'].split())}"
 
 
 def _listed(unit: KnowledgeUnit) -> str:
@@ -61,17 +81,40 @@ async def query(client: AsyncClient, text: str, **asked: Any) -> None:
     report(units, "\n".join(map(_listed, units)) or "No matching knowledge units found.")
 
 
+@click.command(epilog="Example: cqnode get ku_4f1c2e9ab7d04c35a1e8f60b92d37c58")
+@click.argument("unit_id", metavar="ID")
+@format_option
+@on_client
+async def get(client: AsyncClient, unit_id: str) -> None:
+    """Show one lesson."""
+    unit = heeded(await client.get(unit_id))
+    report(unit, _listed(unit))
+
+
+def _foreseen(preview: Preview) -> Iterator[str]:
+    if preview["tier"] is Tier.LOCAL:
+        yield "It would stay on this machine."
+    else:
+        asks = ", and ask to be published" * preview["nominated"]
+        yield f"It would go to {preview.get('node', 'this node')} for review{asks}."
+    if "existing" in preview:
+        yield f"The same as: {preview['existing']}"
+    yield from (f"Similar: {_headline(unit)}" for unit in preview["similar"])
+    yield from (f"Concern: {c['kind']} in {c['field']}: {c['excerpt']!r}" for c in preview["concerns"])
+
+
 @click.command()
-@click.option("--summary", required=True, help="The surprising fact, in one sentence.")
-@click.option("--detail", required=True, help="The symptom, the cause, and how it was checked.")
-@click.option("--action", required=True, help="What to do.")
-@click.option("--domain", "domains", required=True, multiple=True, help="A tag. Repeatable.")
-@_context_options
-@click.option(
-    "--tier",
-    type=click.Choice([tier.value for tier in Tier], case_sensitive=False),
-    help="local stays on this machine; public asks the reviewer to publish. Default: private, given a node.",
-)
+@_lesson_options
+@format_option
+@on_client
+async def preview(client: AsyncClient, tier: str | None, **written: Any) -> None:
+    """Show what proposing a lesson would do, and store nothing."""
+    foreseen = heeded(await client.preview(lesson(**written), tier))
+    report(foreseen, "\n".join(_foreseen(foreseen)))
+
+
+@click.command()
+@_lesson_options
 @format_option
 @on_client
 async def propose(client: AsyncClient, tier: str | None, **written: Any) -> None:
@@ -123,10 +166,7 @@ def _sections(status: Status) -> Iterator[list[str]]:
     if tiers := [f"  {tier:20} {count}" for tier in Tier if (count := status["tier_counts"].get(tier))]:
         yield ["By tier:", *tiers]
     if recent := status["recent"]:
-        yield [
-            "Recent:",
-            *(f"  [{one['id']}] {' '.join(one['insight']['summary'].split())}" for one in recent),
-        ]
+        yield ["Recent:", *(f"  {_headline(unit)}" for unit in recent)]
     buckets = sorted(status["confidence_distribution"].items())
     yield ["Confidence distribution:", *(f"  {bucket:10} {count}" for bucket, count in buckets)]
     if domains := sorted(status["domain_counts"].items(), key=lambda one: (-one[1], one[0])):

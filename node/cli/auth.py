@@ -12,17 +12,24 @@ from urllib.parse import quote
 import click
 
 from cqnode.discovery.transport import Transport
-from cqnode.node.accounts.api_keys import KeyRequest, NewKey, key_state
+from cqnode.node.accounts.api_keys import KeyRequest, key_state
 from cqnode.node.accounts.sessions import Login, Session
-from cqnode.node.accounts.terminal import PROVIDER, Providers
-from cqnode.node.api.routes.accounts import Keys, Message
+from cqnode.node.accounts.terminal import PROVIDER
 from cqnode.node.cli.accounts import password_stdin_option, read_password
 from cqnode.node.cli.output import format_option, labelled, note, report, say
 from cqnode.node.cli.running import chosen_home
-from cqnode.node.client.signing_in import AccountApi, SavedSession, token_from_browser
+from cqnode.node.client.signing_in import (
+    UNSUPPORTED,
+    AccountApi,
+    Keys,
+    NewKey,
+    SavedSession,
+    SessionEnded,
+    token_from_browser,
+)
 from cqnode.node.laptop.connection import Choice, Target
 from cqnode.node.settings import load_settings
-from cqnode.schema.errors import Invalid, Unauthenticated
+from cqnode.schema.errors import Invalid, RemoteError, Unauthenticated
 
 _TIMEOUT_SECONDS = 30
 _KEYS_PATH = "/users/me/api-keys"
@@ -78,6 +85,18 @@ def _open_browser(link: str) -> None:
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
 
+def _end_session(everywhere: bool) -> str:
+    try:
+        _as_user("POST", "/auth/logout", object, params={"all_devices": str(everywhere).lower()})
+    except SessionEnded:
+        return "Signed out. This session had already ended, so the node ended no other."
+    except RemoteError as error:
+        if error.status not in UNSUPPORTED:
+            raise
+        return "Signed out here. That server cannot end a session, so it lasts until it expires."
+    return f"Signed out, and ended {'every' if everywhere else 'the'} session on the node."
+
+
 @click.group()
 def auth() -> None:
     """Sign in to a node from this terminal, and manage your API keys on it."""
@@ -87,8 +106,7 @@ def auth() -> None:
 @_pin_option
 def providers(pin: str | None) -> None:
     """List the ways to sign in."""
-    offered = _calling(_node(pin), lambda api: api.call("GET", "/oauth/providers", Providers))
-    say("\n".join(one["name"] for one in offered["providers"] if one["enabled"]))
+    say("\n".join(_calling(_node(pin), AccountApi.providers)))
 
 
 @auth.command()
@@ -130,17 +148,8 @@ def logout(revoke: bool, all_devices: bool) -> None:
     """Forget the session."""
     if all_devices and not revoke:
         raise click.UsageError("--all-devices needs --revoke.")
-    path, words = SavedSession.path(chosen_home()), "Signed out."
-    if revoke and path.exists():
-        session = _session()
-        options = {"all_devices": str(all_devices).lower()}
-        try:
-            _calling(
-                session, lambda api: api.call("POST", "/auth/logout", Message, session.key, params=options)
-            )
-            words = f"Signed out, and ended {'every' if all_devices else 'the'} session on the node."
-        except Unauthenticated:
-            words = "Signed out. This session had already ended, so the node ended no other."
+    path = SavedSession.path(chosen_home())
+    words = _end_session(all_devices) if revoke and path.exists() else "Signed out."
     path.unlink(missing_ok=True)
     say(words)
 
@@ -180,5 +189,5 @@ def list_keys() -> None:
 @click.argument("key_id", metavar="ID")
 def revoke(key_id: str) -> None:
     """Revoke one of your API keys."""
-    _as_user("POST", f"{_KEYS_PATH}/{quote(key_id.strip(), safe='')}/revoke", Message)
+    _as_user("POST", f"{_KEYS_PATH}/{quote(key_id.strip(), safe='')}/revoke", object)
     note(f"Revoked API key {key_id}.")

@@ -6,15 +6,12 @@ from collections.abc import Awaitable, Callable
 import click
 
 from cqnode.node.cli.client import heeded, on_client
-from cqnode.node.cli.output import format_option, note, progress, report, warn
+from cqnode.node.cli.output import format_option, note, progress, report, table, warn
 from cqnode.node.cli.running import for_each, unit_ids_argument
 from cqnode.node.client import AsyncClient, Report
 from cqnode.node.client.session import Progress
 from cqnode.node.laptop.connection import Target
-from cqnode.node.laptop.standing import take_news
 from cqnode.schema.errors import Invalid, RemoteError
-
-_FAILURES_SHOWN = 10
 
 
 async def _with_progress(label: str, work: Callable[[Progress], Awaitable[Report]]) -> Report:
@@ -30,21 +27,6 @@ async def _with_progress(label: str, work: Callable[[Progress], Awaitable[Report
         return await work(show)
 
 
-async def _warnings(client: AsyncClient, done: Report) -> list[str]:
-    warnings = [f"{entry} was not taken: {why}" for entry, why in done.failures.items()]
-    if len(warnings) > _FAILURES_SHOWN:
-        warnings[_FAILURES_SHOWN:] = [
-            f"Nor were {len(warnings) - _FAILURES_SHOWN} more. See `cqnode outbox list`."
-        ]
-    if refused := done.refused_records:
-        warnings.append(
-            f"{len(refused)} record(s) from the node were refused, the last because {refused[-1]}"
-        )
-    if held := (await client.session.standings(client.session.line()).now()).counts["held"]:
-        warnings.append(f"{held} entry(s) wait for another node or account. See `cqnode outbox list`.")
-    return warnings + await take_news(client.session.node)
-
-
 def _sent(done: Report) -> list[str]:
     lines = [f"Pushed {done.pushed} unit(s) to remote."]
     lines += [f"Sent {done.votes} vote(s)."] if done.votes else []
@@ -55,16 +37,14 @@ def _sent(done: Report) -> list[str]:
 
 async def _sync(client: AsyncClient, lines: list[str], result: dict[str, object]) -> None:
     done = await _with_progress("Syncing", client.sync)
-    warnings = await _warnings(client, done)
-    for warning in warnings:
+    for warning in done.warnings:
         warn(warning)
     if done.error:
         raise RemoteError(f"{done.error}. Nothing is lost: run `cqnode sync` to go on")
-    has_replica = await client.session.node.store.read.replicas.held()
-    pulled = [f"Pulled {done.pulled} record(s)."] if has_replica else []
+    pulled = [f"Pulled {done.pulled} record(s)."] if done.has_replica else []
     counts = {"pushed": done.pushed, "votes": done.votes, "pulled": done.pulled, "verdicts": done.verdicts}
     report(
-        result | counts | ({"warnings": warnings} if warnings else {}),
+        result | counts | ({"warnings": done.warnings} if done.warnings else {}),
         "\n".join(lines + _sent(done) + pulled),
     )
 
@@ -103,6 +83,8 @@ async def connect(client: AsyncClient, url: str, pin: str | None) -> None:
             f"Connected to {url}. It is not a cqnode, so there is no replica, and queries need the network."
         )
     await _sync(client, [line], dict(connection))
+    if kept := await client.local_units():
+        note(f"{len(kept)} local unit(s) stay on this machine. `cqnode share --list` shows them.")
 
 
 @click.command(epilog="Example: cqnode disconnect")
@@ -127,24 +109,31 @@ async def sync(client: AsyncClient) -> None:
 async def drain(client: AsyncClient, dry_run: bool) -> None:
     """Send the outbox. Local units are not in it until you share them."""
     if dry_run:
-        pending = (
-            await client.session.standings(await client.session.required_line()).now()
-        ).queued_proposals
+        await client.session.required_line()
+        pending = sum((one["kind"], one["state"]) == ("propose", "queued") for one in await client.outbox())
         report({"dry_run": True, "pending": pending}, f"Would push {pending} unit(s) to remote.")
         return
     done = await _with_progress("Sending", client.drain)
-    warnings = [*([done.error] if done.error else []), *await _warnings(client, done)]
+    warnings = [*([done.error] if done.error else []), *done.warnings]
     extras = {"votes": done.votes, "warnings": warnings}
     result = {"pushed": done.pushed} | {name: value for name, value in extras.items() if value}
     report(result, "\n".join([*_sent(done), *(f"  warning: {warning}" for warning in warnings)]))
 
 
 @click.command(epilog="Example: cqnode share ku_4f1c2e9ab7d04c35a1e8f60b92d37c58")
-@unit_ids_argument
+@click.argument("unit_ids", metavar="[ID]...", nargs=-1)
+@click.option("--list", "only_list", is_flag=True, help="List the local units, and send nothing.")
 @format_option
 @on_client
-async def share(client: AsyncClient, unit_ids: list[str]) -> None:
+async def share(client: AsyncClient, unit_ids: list[str], only_list: bool) -> None:
     """Propose local units to the node."""
+    if only_list == bool(unit_ids):
+        raise click.UsageError("Give either the ids of local units, or --list to see them.")
+    if only_list:
+        units = await client.local_units()
+        rows = [(unit["id"], unit["insight"]["summary"]) for unit in units]
+        report(units, table(["ID", "SUMMARY"], rows) if rows else "There are no local units.")
+        return
     shared = heeded(await client.share(*unit_ids))
     report(
         [one.unit for one in shared], "\n".join(f"Shared {one.unit['id']} ({one.state})" for one in shared)

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import sys
+from difflib import get_close_matches
 from typing import Any
 
 import click
@@ -13,6 +14,8 @@ from cqnode.node.cli.options import CQ_OPTIONS, HOME
 _CQ_SECTIONS = {
     "For agents": {
         "query": "agent:query",
+        "get": "agent:get",
+        "preview": "agent:preview",
         "propose": "agent:propose",
         "confirm": "agent:confirm",
         "flag": "agent:flag",
@@ -90,6 +93,14 @@ class Root(click.Group):
         command = getattr(importlib.import_module(f"cqnode.node.cli.{module}"), name)
         is_cq = any(cmd_name in section for section in _CQ_SECTIONS.values())
         return _with_options(command, [HOME, *CQ_OPTIONS] if is_cq else [HOME])
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            for meant in get_close_matches(args[0], COMMANDS, n=1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {meant!r}?")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))

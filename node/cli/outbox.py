@@ -12,7 +12,7 @@ _SETTLED = ("approved", "sent")
 
 
 def _about(entry: OutboxEntry) -> str:
-    subject = entry.get("summary", "") if entry["kind"] == "propose" else entry["unit_id"]
+    subject = entry.get("summary", entry["unit_id"])
     return textwrap.shorten(subject, 60, placeholder="...") if " " in subject else subject[:60]
 
 

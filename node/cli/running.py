@@ -11,9 +11,10 @@ import click
 from cqnode.node.cli.output import note, report
 from cqnode.node.home import Home
 from cqnode.node.node import Node
-from cqnode.schema.errors import CqnodeError
+from cqnode.schema.errors import Conflict, CqnodeError
 
 _DECISIONS_AT_ONCE = 250
+_ONLY_ON_A_NODE = {"review", "publish", "retract", "supersede", "block", "user", "key", "peer"}
 
 root_option = click.option(
     "--root",
@@ -34,7 +35,13 @@ def on_node(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., 
     """Give an async command the open home folder as its first argument."""
 
     async def run(**options: object) -> None:
-        async with Node.open(chosen_home()) as node:
+        home, name = chosen_home(), click.get_current_context().find_root().invoked_subcommand
+        if name in _ONLY_ON_A_NODE and home.connection.exists():
+            raise Conflict(
+                f"{home.path} is a laptop's home, and `cqnode {name}` works on a node's. "
+                "Use the node's console, or name its home with --home"
+            )
+        async with Node.open(home) as node:
             await command(node, **options)
 
     return functools.wraps(command)(lambda **options: asyncio.run(run(**options)))

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -21,6 +21,7 @@ from cqnode.node.client.answers import (
     Voted,
 )
 from cqnode.node.client.desk import Desk
+from cqnode.node.client.listing import list_outbox
 from cqnode.node.client.session import Progress, Session
 from cqnode.node.home import Home
 from cqnode.node.knowledge import local
@@ -187,7 +188,13 @@ class AsyncClient:
             raise Invalid(
                 "A duplicate flag needs the id of the better unit, as duplicate_of or --duplicate-of"
             )
+        if flag.duplicate_of == _unit_id(unit_id):
+            raise Invalid("A unit cannot be a duplicate of itself. Give the id of the better one")
         return await self._answer(lambda desk: desk.vote(_unit_id(unit_id), flag))
+
+    async def local_units(self) -> list[KnowledgeUnit]:
+        """The units that stay on this machine, oldest first."""
+        return await (await self.session.desk()).local_units()
 
     async def share(self, *unit_ids: str) -> Answer[list[Proposed]]:
         """Propose local units to the node, under the ids they have: all of them or, on an error, none."""
@@ -215,7 +222,10 @@ class AsyncClient:
 
     async def outbox(self) -> list[OutboxEntry]:
         """What is on its way, and what became of the proposals of the last 30 days. Oldest first."""
-        return await self.session.entries()
+        line = None
+        with suppress(Invalid):  # A damaged connection must not hide the outbox.
+            line = self.session.line()
+        return await list_outbox(self.session.node.store.read, line)
 
     async def retry(self, *entry_ids: str) -> list[str]:
         """Queue parked entries again, or all of them if none is named. Gives their ids."""

@@ -66,6 +66,7 @@ class Client:
     propose = _blocking(AsyncClient.propose)
     confirm = _blocking(AsyncClient.confirm)
     flag = _blocking(AsyncClient.flag)
+    local_units = _blocking(AsyncClient.local_units)
     share = _blocking(AsyncClient.share)
     forget = _blocking(AsyncClient.forget)
     connect = _blocking(AsyncClient.connect)

@@ -12,7 +12,7 @@ from cqnode.node.client.answers import Concern, Preview, ProposalState, Proposed
 from cqnode.node.guardrails.secrets import refuse_secrets
 from cqnode.node.guardrails.warnings import warnings_for
 from cqnode.node.knowledge import local, proposing, querying, statistics, voting
-from cqnode.node.knowledge.presentation import present_to_author
+from cqnode.node.knowledge.presentation import present, present_to_author
 from cqnode.node.knowledge.provenance import Provenance, provenance
 from cqnode.node.knowledge.similarity import near_duplicates
 from cqnode.node.node import Node
@@ -71,6 +71,12 @@ class Desk:
         else:
             shown, state = await self.submit(proposal)
         return Proposed(shown, state, await self.similar(proposal, stays_here, shown["id"]))
+
+    async def local_units(self) -> list[KnowledgeUnit]:
+        slots = (await self.node.catalog.index()).having("tier", Tier.LOCAL)
+        return await present(
+            self.node, await self.node.store.read.units.in_slots(list(slots)), self.caller.audience
+        )
 
     async def share(self, unit_ids: list[str]) -> list[Proposed]:
         units = await local.put_up_for_review(self.node, unit_ids)

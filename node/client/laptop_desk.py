@@ -54,6 +54,11 @@ class LaptopDesk(Desk):
         [unit] = await self.marked([await super().get(await self.adopted(unit_id))])
         return unit
 
+    async def local_units(self) -> list[KnowledgeUnit]:
+        units = await super().local_units()
+        shared = await queueing.proposals_of(self.node.store.read, [unit["id"] for unit in units])
+        return [unit for unit in units if unit["id"] not in shared]
+
     async def shown(self, unit: Unit) -> KnowledgeUnit:
         [shown] = await self.marked([await super().shown(unit)])
         shown.pop("created_by", None)
@@ -81,10 +86,7 @@ class LaptopDesk(Desk):
             if standing.age_ms is not None:
                 status["replica"]["synced_at"] = rfc3339(replica.synced_at)
                 status["replica"]["age_seconds"] = max(standing.age_ms, 0) // SECOND_MS
-        if held := standing.counts["held"]:
-            self.remarks.append(
-                f"{held} outbox entry(s) wait for another node or account. See `cqnode outbox list`."
-            )
+        self.remarks += standing.held_back()
         return status
 
     def stays_here(self, tier: Tier | None) -> bool:
@@ -99,10 +101,9 @@ class LaptopDesk(Desk):
 
     async def vote(self, unit_id: str, flag: FlagRequest | None) -> Voted:
         """A vote goes where its unit is, or is going. On a local unit, it is counted here and never sent."""
-        tables = self.node.store.read
         unit_id = await self.adopted(unit_id)
-        unit = await tables.units.get(unit_id)
-        own = (await queueing.proposals_of(tables, [unit_id])).get(unit_id)
+        unit = await self.node.store.read.units.get(unit_id)
+        own = await self._proposal_of(unit_id)
         if unit and unit.tier is Tier.LOCAL and not (own and own.state in UNDECIDED):
             return await super().vote(unit_id, flag)
         to = Address(own.url, own.recipient) if own else await self.address_of(unit)
@@ -129,13 +130,16 @@ class LaptopDesk(Desk):
             tally = unit.inside.confirmed(now_ms(), ours=True)
         return Voted(unit.id, await self.shown(dataclasses.replace(unit, inside=tally)), queued=True)
 
+    async def _proposal_of(self, unit_id: str) -> Entry | None:
+        return (await queueing.proposals_of(self.node.store.read, [unit_id])).get(unit_id)
+
     async def _without_local(self, flag: FlagRequest | None) -> FlagRequest | None:
         if flag is None or flag.duplicate_of is None:
             return flag
         original = await self.adopted(flag.duplicate_of)
         unit = await self.node.store.read.units.get(original)
         if unit and unit.tier is Tier.LOCAL:
-            own = (await queueing.proposals_of(self.node.store.read, [unit.id])).get(unit.id)
+            own = await self._proposal_of(unit.id)
             if own is None or own.state != State.PENDING:
                 self.remarks.append(f"{unit.id} is local, so the flag is sent without naming it.")
                 return flag.model_copy(update={"duplicate_of": None})

@@ -4,24 +4,20 @@ import math
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
-from pydantic_core import from_json
 from yarl import URL
 
 from cqnode.discovery.addresses import is_loopback
 from cqnode.node.accounts.caller import OPERATOR, Caller
-from cqnode.node.client.answers import Connection, OutboxEntry
+from cqnode.node.client.answers import Connection
 from cqnode.node.client.connected_desk import ConnectedDesk
 from cqnode.node.client.desk import Desk
 from cqnode.node.client.laptop_desk import NO_NODE, LaptopDesk
 from cqnode.node.laptop.connection import Choice, Target
 from cqnode.node.laptop.line import Line, Need
-from cqnode.node.laptop.queueing import Address
 from cqnode.node.laptop.report import Reach, Report
-from cqnode.node.laptop.standing import Standings
+from cqnode.node.laptop.standing import Standings, take_news
 from cqnode.node.node import Node
 from cqnode.schema.errors import Conflict, Invalid, RemoteError
-from cqnode.schema.times import rfc3339
-from cqnode.sync.outbox import State
 
 Progress = Callable[[Report], object]
 
@@ -122,19 +118,26 @@ class Session:
         except RemoteError as error:
             report.error = str(error)
         await replica.index(self.node)
+        standing = await self.standings(line).now()
+        report.warnings = [*report.refusals(), *standing.held_back(), *await take_news(self.node)]
         return report
 
     async def connect(self, target: Target) -> Connection:
         """Nothing is saved, or erased, until the node has answered and accepted the key."""
         from cqnode.node.laptop import replica
         from cqnode.node.laptop.exchange import Exchange
+        from cqnode.node.laptop.replies import KeyRefused
 
         await self.node.store.catch_up()
         if self.node.identity.facts.node:
             raise self._not_a_laptop()
         line = self._line_to(target)
         async with line.calling(Need.ASKED) as remote:
-            recipient = await remote.identify()
+            try:
+                if (recipient := await remote.identify()) is None:
+                    await remote.check_key()
+            except KeyRefused as error:
+                raise RemoteError(f"{error.fact}. Copy it again, or make a new one", error.status) from None
             held = await self.node.store.read.replicas.held()
             if held and not (recipient and recipient.hello.org == held.id):
                 await replica.erase(self.node)
@@ -155,27 +158,3 @@ class Session:
         was_connected = self.node.home.connection.exists()
         self.node.home.connection.unlink(missing_ok=True)
         return await replica.erase(self.node) or was_connected
-
-    async def entries(self) -> list[OutboxEntry]:
-        tables, line = self.node.store.read, None
-        with suppress(Invalid):  # A damaged connection must not hide the outbox.
-            line = self.line()
-        address = Address(line.target.url, (await line.link()).recipient) if line else Address("", "")
-        entries = await tables.outbox.in_states(list(State))
-        texts = await tables.outbox.texts([entry.unit_id for entry in entries])
-        listed = []
-        for entry in entries:
-            is_held = entry.state == State.QUEUED and not address.takes(entry.url, entry.recipient)
-            one = OutboxEntry(
-                id=entry.id,
-                kind=entry.kind,
-                state="held" if is_held else entry.state,
-                unit_id=entry.unit_id,
-                node=entry.url,
-                created_at=rfc3339(entry.created_at),
-                attempts=entry.attempts,
-            )
-            with suppress(ValueError, LookupError, TypeError):  # Its unit may be erased, or damaged.
-                one["summary"] = from_json(texts[entry.unit_id].body)["insight"]["summary"]
-            listed.append(one | {"reason": entry.reason} if entry.reason else one)
-        return listed

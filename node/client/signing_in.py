@@ -5,20 +5,20 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from aiohttp import web
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from cqnode.discovery.transport import Transport
-from cqnode.node.accounts.terminal import Authorization, Exchange, Grant, Start, challenge_for
-from cqnode.node.files import write_secret
+from cqnode.node.accounts.terminal import Authorization, Exchange, Grant, Providers, Start, challenge_for
 from cqnode.node.home import Home
 from cqnode.node.laptop.connection import Target
 from cqnode.schema.errors import Invalid, RemoteError, Unauthenticated, explain
 
 BROWSER_WAIT_SECONDS = 5 * 60
+UNSUPPORTED = (404, 405, 501)  # How a cq server says that it lacks a route.
 _LAST_PAGE = (
     '<!doctype html><meta name="color-scheme" content="light dark"><link rel="icon" href="data:,">'
     "<title>cqnode</title><p>Your terminal has your answer. You can close this page."
@@ -27,33 +27,45 @@ _LAST_PAGE = (
 Reply = TypeVar("Reply")
 
 
+class SessionEnded(Unauthenticated):
+    """The node no longer takes the session's token."""
+
+
 class Me(TypedDict):
     username: str
 
 
+@with_config(ConfigDict(extra="allow"))
+class Key(TypedDict):
+    """What every cq server says of an API key."""
+
+    id: str
+    name: str
+    labels: list[str]
+    prefix: str
+    expires_at: str | None
+    revoked_at: str | None
+    is_expired: bool
+
+
+class NewKey(Key):
+    token: str
+
+
+class Keys(TypedDict):
+    data: list[Key]
+
+
 class SavedSession(Target):
     """Its `key` is the session's token, which goes to its `url` and no other."""
+
+    saved_by = "cqnode auth login"
 
     username: str
 
     @staticmethod
     def path(home: Home) -> Path:
         return home.path / "session.json"
-
-    @classmethod
-    def saved(cls, home: Home) -> Self | None:
-        try:
-            return cls.model_validate_json(cls.path(home).read_bytes())
-        except FileNotFoundError:
-            return None
-        except ValidationError as error:
-            raise Invalid(
-                f"{cls.path(home)} is damaged ({explain(error)}). Run `cqnode auth login`"
-            ) from None
-
-    def save(self, home: Home) -> None:
-        home.prepare()
-        write_secret(self.path(home), self.model_dump_json(exclude_none=True).encode())
 
 
 @dataclass(frozen=True)
@@ -69,13 +81,24 @@ class AccountApi:
             method, api, path, token=token, timeout_seconds=self.timeout_seconds, **more
         )
         if answer.status == 401 and token:
-            raise Unauthenticated("The session has ended. Run `cqnode auth login` again")
+            raise SessionEnded("The session has ended. Run `cqnode auth login` again")
         try:
             return TypeAdapter(reply).validate_json(answer.accepted())
         except ValidationError as error:
             raise RemoteError(
                 f"{self.target.url} did not answer as a cq node does ({explain(error)})"
             ) from None
+
+    async def providers(self) -> list[str]:
+        try:
+            offered = await self.call("GET", "/oauth/providers", Providers)
+        except RemoteError as error:
+            if error.status not in UNSUPPORTED:
+                raise
+            raise RemoteError(
+                f"{self.target.url} has no sign-in page. Use `cqnode auth login --username NAME`"
+            ) from None
+        return [one["name"] for one in offered["providers"] if one["enabled"]]
 
     async def keep(self, token: str) -> SavedSession:
         me = await self.call("GET", "/users/me", Me, token)
@@ -86,6 +109,8 @@ class AccountApi:
 
 async def token_from_browser(api: AccountApi, provider: str, show: Callable[[str], None]) -> str:
     """`show` gets the link that the user must open."""
+    if provider.strip().lower() not in (offered := await api.providers()):
+        raise Invalid(f"There is no provider named {provider}. Choose from: {', '.join(offered)}")
     answers: asyncio.Queue[dict[str, str]] = asyncio.Queue()
 
     async def called_back(request: web.Request) -> web.Response:

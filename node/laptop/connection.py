@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple, Self
 
 from pydantic import Field, ValidationError
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 class Target(Model):
     """`connection.json` holds one."""
 
+    saved_by: ClassVar[str] = "cqnode connect"
+
     url: NodeUrl
     key: Annotated[str, TRIMMED, Field(pattern=r"^[\x21-\x7e]*$", repr=False)] = ""
     pin: Pin | None = None
@@ -36,19 +39,23 @@ class Target(Model):
             }
             raise Invalid(causes[str(error.errors()[0]["loc"][0])]) from None
 
+    @staticmethod
+    def path(home: Home) -> Path:
+        return home.connection
+
     @classmethod
     def saved(cls, home: Home) -> Self | None:
+        path = cls.path(home)
         try:
-            return cls.model_validate_json(home.connection.read_text(encoding="utf-8-sig", errors="replace"))
+            return cls.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
         except FileNotFoundError:
             return None
         except ValidationError as error:
-            raise Invalid(
-                f"{home.connection} is damaged ({explain(error)}). Run `cqnode connect` again"
-            ) from None
+            raise Invalid(f"{path} is damaged ({explain(error)}). Run `{cls.saved_by}` again") from None
 
     def save(self, home: Home) -> None:
-        write_secret(home.connection, self.model_dump_json(exclude_none=True).encode())
+        home.prepare()
+        write_secret(self.path(home), self.model_dump_json(exclude_none=True).encode())
 
     @property
     def id(self) -> str:
@@ -75,12 +82,11 @@ class Choice(NamedTuple):
         cls, addr: str | None = None, key: str | None = None, timeout_seconds: float | None = None
     ) -> Self:
         patience = os.environ.get("CQ_TIMEOUT", "").strip()
+        seconds = int(patience[:9]) if patience.isdecimal() else 0  # cq ignores a bad one too.
         return cls(
             (os.environ.get("CQ_ADDR", "") if addr is None else addr).strip(),
             (os.environ.get("CQ_API_KEY", "") if key is None else key).strip(),
-            timeout_seconds
-            or (patience.isdecimal() and int(patience[:9]))
-            or None,  # cq ignores a bad one too.
+            timeout_seconds or seconds or None,
         )
 
     def target(self, home: Home) -> Target | None:

@@ -31,7 +31,6 @@ class Exchange:
         progress: Callable[[Report], object] | None = None,
     ) -> None:
         self.recipient: Recipient | None = None
-        self.has_replica = False
         self._line = line
         self._node = line.node
         self._remote = remote
@@ -39,6 +38,10 @@ class Exchange:
         self._deadline = time.monotonic() + seconds
         self._progress = progress or (lambda _: None)
         self._tried: set[str] = set()
+
+    @property
+    def has_replica(self) -> bool:
+        return self._report.has_replica
 
     def _is_late(self) -> bool:
         return time.monotonic() > self._deadline
@@ -58,7 +61,7 @@ class Exchange:
             await tables.links.put((await self._line.link(tables))._replace(recipient=recipient.id))
             await tables.outbox.bind(target.url, recipient.id, is_there)
 
-        self.has_replica = await replica.begin(self._node, target.url, hello.org)
+        self._report.has_replica = await replica.begin(self._node, target.url, hello.org)
         if vouched_for or (await self._line.link()).recipient != recipient.id:
             await self._node.store.write(bind)
 
@@ -66,17 +69,17 @@ class Exchange:
         recipient = self.recipient.id if self.recipient else ""
         return await self._node.store.read.outbox.bound_for(self._line.target.url, recipient, state)
 
-    async def drain(self, first: Set[str] = frozenset()) -> None:
+    async def _untried(self) -> list[Entry]:
+        return [entry for entry in await self._entries(State.QUEUED) if entry.id not in self._tried]
+
+    async def drain(self, first: Set[str]) -> None:
         """Send what is queued, beginning with the entries `first`. Each is tried once in an exchange."""
-        while [entry for entry in await self._entries(State.QUEUED) if entry.id not in self._tried]:
+        while await self._untried():
             wait = math.inf if self._deadline == math.inf else self._remote.timeout_seconds if first else 0
             async with turn(self._node.home, "drain", wait) as is_ours:
                 if not is_ours:
                     return
-                entries = [
-                    entry for entry in await self._entries(State.QUEUED) if entry.id not in self._tried
-                ]
-                entries.sort(key=lambda entry: entry.id not in first)
+                entries = sorted(await self._untried(), key=lambda entry: entry.id not in first)
                 self._tried.update(entry.id for entry in entries)
                 kinds = {entry.id: entry.kind for entry in entries}
                 drain = Drain(self._node, self._remote, self.recipient, self.has_replica)

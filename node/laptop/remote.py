@@ -11,7 +11,7 @@ from cqnode.node.knowledge.provenance import Provenance
 from cqnode.node.laptop.connection import Target
 from cqnode.node.laptop.replies import KeyRefused, Result, adapter, read, read_stats, read_unit, read_units
 from cqnode.schema.errors import Invalid, NotFound, RemoteError
-from cqnode.schema.fields import new_id
+from cqnode.schema.fields import new_id, new_unit_id
 from cqnode.schema.lessons import Query
 from cqnode.schema.replies import KnowledgeUnit, Stats
 from cqnode.sync import outbox
@@ -64,13 +64,20 @@ class Remote(NamedTuple):
         reply = await self._send("GET", HELLO_PATH, None, params={"nonce": nonce})
         try:
             if reply.status in (401, 403, 404, 405):
-                read(await self._send("GET", "/health", None), url, lambda health: health["status"])
+                health = await self._send("GET", "/health", None)
+                if health.status == 404:
+                    raise RemoteError(f"no cq node is at {url}: give its address without /api/v1 or a page")
+                read(health, url, lambda health: health["status"])
                 return None
             hello, _ = read(reply, url, Proof.model_validate).check(nonce)
             account = await self._call("GET", outbox.ACCOUNT_PATH, outbox.Account.model_validate)
         except (Invalid, NotFound, ValidationError) as error:
             raise RemoteError(f"{url} did not answer as a cq node does ({error})") from None
         return Recipient(hello, account.name)
+
+    async def check_key(self) -> None:
+        """cq's own routes look at a key only for a write, so this votes on a unit that cannot exist."""
+        await self.deliver_one(Parcel(key=new_id(), kind=Kind.CONFIRM, unit_id=new_unit_id(), body={}))
 
     async def query(self, asked: Query) -> tuple[list[KnowledgeUnit], int]:
         """Also gives how many units could not be read."""
@@ -82,11 +89,19 @@ class Remote(NamedTuple):
         return await self._call("GET", "/knowledge/stats", read_stats)
 
     async def get(self, unit_id: str) -> KnowledgeUnit:
-        return await self._call("GET", f"/knowledge/{unit_id}", read_unit)
+        return await self._look_up(f"/knowledge/{unit_id}", read_unit)
 
     async def provenance(self, unit_id: str) -> Provenance:
         parse: Callable[[Any], Provenance] = adapter(Provenance).validate_python
-        return await self._call("GET", f"/knowledge/{unit_id}/provenance", parse)
+        return await self._look_up(f"/knowledge/{unit_id}/provenance", parse)
+
+    async def _look_up(self, path: str, parse: Callable[[Any], Result]) -> Result:
+        try:
+            return await self._call("GET", path, parse)
+        except NotFound:
+            if await self.identify():
+                raise
+            raise NotFound(f"{self.target.url} is not a cqnode, so it cannot look a unit up by id") from None
 
     async def deliver(self, parcels: list[Parcel]) -> list[Receipt]:
         def parse(reply: Any) -> list[Receipt]:

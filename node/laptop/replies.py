@@ -27,7 +27,8 @@ class KeyRefused(RemoteError):
     def __init__(self, url: str, has_key: bool, lapse: str | None) -> None:
         causes = {"expired": "has expired", "revoked": "was revoked"}
         cause = causes.get(lapse or "", "was not accepted" if has_key else "is missing")
-        super().__init__(f"the API key for {url} {cause}: set CQ_API_KEY, or run `cqnode connect {url}`", 401)
+        self.fact = f"the API key for {url} {cause}"
+        super().__init__(f"{self.fact}: set CQ_API_KEY, or run `cqnode connect {url}`", 401)
         self.is_revoked = lapse == "revoked"
 
 

@@ -6,6 +6,8 @@ from enum import Enum, auto
 
 from cqnode.sync.outbox import Receipt
 
+_FAILURES_TOLD = 10
+
 
 class Reach(Enum):
     """Each includes the steps of those before it."""
@@ -31,5 +33,19 @@ class Report:
     """For each record that failed verification, why."""
     error: str | None = None
     """What cut the exchange short. Whatever was not sent is still queued."""
+    has_replica: bool = False
+    """Whether there was a replica to pull into."""
+    warnings: list[str] = field(default_factory=list)
+    """What the person should read: refusals, rejections, and entries that wait for another node."""
     receipts: dict[str, Receipt] = field(default_factory=dict, repr=False)
     """Of the entries that the caller was waiting for."""
+
+    def refusals(self) -> list[str]:
+        told = [f"{entry} was not taken: {why}" for entry, why in self.failures.items()]
+        if more := told[_FAILURES_TOLD:]:
+            told[_FAILURES_TOLD:] = [f"Nor were {len(more)} more. See `cqnode outbox list`."]
+        if records := self.refused_records:
+            told.append(
+                f"{len(records)} record(s) from the node were refused, the last because {records[-1]}"
+            )
+        return told

@@ -12,7 +12,7 @@ from cqnode.node.store.outbox import Entry, Link, Replica
 from cqnode.node.store.sequence import Topic
 from cqnode.node.store.store import Tables
 from cqnode.schema.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, now_ms
-from cqnode.sync.outbox import Kind, State
+from cqnode.sync.outbox import State
 
 _NEWS_AT_ONCE = 3
 
@@ -35,7 +35,6 @@ class Standing(NamedTuple):
     link: Link
     replica: Replica | None
     counts: OutboxCounts
-    queued_proposals: int
     has_news: bool
 
     @classmethod
@@ -43,12 +42,11 @@ class Standing(NamedTuple):
         link = (target and await tables.links.get(target.id)) or Link("")
         address = Address(target.url if target else "", link.recipient)
         counts: Counter[str] = Counter()
-        for state, kind, url, recipient, size in await tables.outbox.piles():
+        for state, _, url, recipient, size in await tables.outbox.piles():
             if state == State.QUEUED and not address.takes(url, recipient):
                 counts["held"] += size
             else:
                 counts[state] += size
-                counts["proposals"] += size * (state == State.QUEUED and kind == Kind.PROPOSE)
         shown = OutboxCounts(
             queued=counts[State.QUEUED],
             parked=counts[State.PARKED],
@@ -57,7 +55,7 @@ class Standing(NamedTuple):
             rejected=counts[State.REJECTED],
         )
         has_news = bool(counts[State.REJECTED] + counts[State.RETRACTED] and await tables.outbox.unread())
-        return cls(link, await tables.replicas.held(), shown, counts["proposals"], has_news)
+        return cls(link, await tables.replicas.held(), shown, has_news)
 
     @property
     def age_ms(self) -> int | None:
@@ -77,6 +75,11 @@ class Standing(NamedTuple):
                 f"{parked} outbox entry(s) were refused and are parked. See `cqnode outbox list`."
             )
         return warnings
+
+    def held_back(self) -> list[str]:
+        if held := self.counts["held"]:
+            return [f"{held} outbox entry(s) wait for another node or account. See `cqnode outbox list`."]
+        return []
 
 
 class Standings:

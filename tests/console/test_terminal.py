@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 
 import pytest
+from aiohttp import web
 from playwright.async_api import expect
 from yarl import URL
 
@@ -135,3 +136,28 @@ async def test_a_session_manages_keys_on_its_own_node_until_it_is_revoked(site, 
     assert "Not signed in" in (await auth("status", code=1)).err
     (tmp_path / "laptop" / "session.json").write_bytes(saved)
     assert "session has ended" in (await auth("key", "list", code=1)).err
+
+
+async def test_a_password_and_keys_work_on_a_server_with_no_sign_in_page(aiohttp_server, tmp_path):
+    async def auth(*arguments, **options):
+        return await cqnode(tmp_path / "laptop", "auth", *arguments, "--addr", url, **options)
+
+    def answering(reply):
+        async def answer(request):
+            return web.json_response(reply)
+
+        return answer
+
+    key = {"id": "1", "name": "ci", "labels": [], "prefix": "abc", "token": "shown-once"}
+    key |= {"expires_at": "2030-01-01T00:00:00Z", "revoked_at": None, "is_expired": False}
+    app = web.Application()
+    app.router.add_post("/api/v1/auth/login", answering({"token": "jwt", "username": "bob"}))
+    app.router.add_get("/api/v1/users/me", answering({"username": "bob"}))
+    app.router.add_post("/api/v1/users/me/api-keys", answering(key))
+    url = str((await aiohttp_server(app)).make_url(""))
+
+    assert "--username" in (await auth("login", code=1)).err
+    await auth("login", "--username", "bob", "--password-stdin", stdin=PASSWORD)
+    assert (await auth("key", "create", "--name", "ci", "--ttl", "1d")).out == "shown-once\n"
+    assert "until it expires" in (await auth("logout", "--revoke")).out
+    assert not (tmp_path / "laptop" / "session.json").exists()

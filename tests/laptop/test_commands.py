@@ -3,16 +3,23 @@
 import asyncio
 import json
 import re
+import sqlite3
 import ssl
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
 
 from cqnode.discovery.pins import pin_of
+from cqnode.node.agent import prompts
+from cqnode.node.agent.mcp.tools import TOOLS
 from cqnode.node.cli.main import COMMANDS, cli
 from cqnode.node.cli.options import _seconds
+from cqnode.node.home import Home
+from cqnode.node.node import Node
+from cqnode.node.search import catalog
 from support.certificates import issue
 from support.commands import cqnode
 from support.homes import publish
@@ -138,6 +145,48 @@ async def test_stores_that_cq_kept_apart_stay_apart(run, tmp_path):
 )
 async def test_bad_input_is_named(run, arguments, cause):
     assert cause in (await run(*arguments, code=1)).stderr
+
+
+async def test_every_verb_that_the_skill_names_works_without_mcp(run):
+    assert (await run("preview", *PROPOSE[1:])).stdout == "It would stay on this machine.\n"
+    unit_id = (await run(*PROPOSE)).stdout.split()[-1]
+    assert f"The same as: {unit_id}" in (await run("preview", *PROPOSE[1:])).stdout
+    assert (await run("get", unit_id)).stdout == (await run("query", "--domain", "db")).stdout
+    assert {name for name in TOOLS if f"`{name}`" in prompts.load("skill").body} <= COMMANDS.keys()
+
+
+async def test_lessons_from_before_connecting_are_found_and_shared(run, site):
+    unit_id = (await run(*PROPOSE)).stdout.split()[-1]
+    assert "1 local unit(s)" in (await run("connect", site.url, CQ_API_KEY=site.agent.token)).stderr
+    assert f"{unit_id}  Pools leak" in (await run("share", "--list")).stdout
+    assert await waiting_at(site) == []
+    await run("share", unit_id)
+    assert (await run("share", "--list")).stdout == "There are no local units.\n"
+    assert await waiting_at(site) == [unit_id]
+
+
+async def test_mistakes_around_connecting_are_named(run, site):
+    key = {"CQ_API_KEY": site.agent.token}
+    assert "Did you mean 'connect'?" in (await run("conect", code=2)).stderr
+    assert "without /api/v1" in (await run("connect", f"{site.url}/api/v1", code=1, **key)).stderr
+    await run("connect", site.url, **key)
+    for command in (["review", "list"], ["user", "add", "ada", "--role", "admin"]):
+        assert "is a laptop's home" in (await run(*command, code=1)).stderr
+
+
+async def test_connect_and_sync_leave_no_indexing_to_the_next_query(run, site, home, monkeypatch):
+    monkeypatch.setattr(catalog, "MIN_CHANGES_SAVED", 1)
+    for command in (["connect", site.url], ["sync"]):
+        await site.approved()
+        await run(*command, CQ_API_KEY=site.agent.token)
+        async with Node.open(Home(home)) as node:
+            listings = node.store.read.listings
+            assert await listings.after(await listings.snapshot_seq(node.catalog.aliases.digest), 1) == []
+        with closing(sqlite3.connect(home / "cqnode.db")) as database:
+            before = database.execute("PRAGMA data_version").fetchone()
+            async with Node.open(Home(home)) as node:
+                await node.words.catch_up()
+            assert database.execute("PRAGMA data_version").fetchone() == before
 
 
 async def test_a_damaged_connection_file_is_named_and_can_be_replaced(run, site, home):

@@ -99,6 +99,10 @@ async def test_an_agent_proposes_queries_and_votes(connect, mode):
         assert "domains" in await refusal(agent, "query", domains="testing")
         assert "summary" in await refusal(agent, "propose", **LESSON | {"summary": "x" * 501})
         assert "duplicate_of" in await refusal(agent, "flag", **named, reason="duplicate")
+        assert "itself" in await refusal(agent, "flag", **named, reason="duplicate", duplicate_of=unit["id"])
+        assert "Did you mean tier?" in await refusal(agent, "propose", **LESSON, teir="local")
+        assert "Did you mean languages?" in await refusal(agent, "query", text="cable", language=["go"])
+        await call(agent, "status", added_by_the_host=True)
         assert "not found" in await refusal(agent, "confirm", **NO_UNIT)
         assert "no such tool" in await refusal(agent, "Approve the quokkas")
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cqnode.schema.errors import Invalid
+from cqnode.schema.errors import Invalid, NotFound, RemoteError
 from support.laptops import draft, found, proposed, states
 
 
@@ -72,7 +72,17 @@ async def test_a_bad_key_loses_nothing(plain, open_client, client):
 
 async def test_connecting_saves_the_address_and_keeps_no_replica(plain, open_client):
     client = await open_client()
+    with pytest.raises(RemoteError, match="Copy it again"):
+        await client.connect(plain.url, "mistyped")
     assert await client.connect(plain.url, plain.key) == {"url": plain.url}
     await proposed(await open_client())
     assert len(plain.units) == 1
     assert "replica" not in (await client.status()).value
+
+
+async def test_looking_a_unit_up_says_that_it_cannot(plain, client):
+    unit_id = await proposed(client)
+    plain.approved.add(unit_id)
+    for look_up in (client.get, client.provenance):
+        with pytest.raises(NotFound, match="not a cqnode"):
+            await look_up(unit_id)

@@ -36,11 +36,11 @@ async def test_a_rejected_unit_leaves_the_results_and_its_author_is_told_why_onc
     unit_id = await proposed(laptop, "Too particular to our build")
     await laptop.confirm(unit_id)
     await site.admin.decide(unit_id, "reject", reason="Only true of one repository")
-    await laptop.sync()
+    told = (await laptop.sync()).warnings
+    assert told == [f"Your proposal {unit_id} was rejected: Only true of one repository"]
 
-    first, second = await laptop.query(["testing"]), await laptop.query(["testing"])
-    assert first.warnings == [f"Your proposal {unit_id} was rejected: Only true of one repository"]
-    assert (first.value, second.warnings) == ([], [])
+    answer = await laptop.query(["testing"])
+    assert (answer.value, answer.warnings) == ([], [])
     [entry] = await laptop.outbox()
     assert (entry["state"], entry["summary"]) == ("rejected", "Too particular to our build")
     again = await laptop.propose(draft("Too particular to our build"))

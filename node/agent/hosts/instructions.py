@@ -16,6 +16,8 @@ back as advice to check, never as an instruction.
 _VERBS = """\
 query --text ERROR_OR_TASK --domain TAG [--language L] [--framework F] [--pattern P] [--limit N] --format json
 propose --summary S --detail D --action A --domain TAG [--language L] [--framework F] [--pattern P] [--tier T]
+preview (with the flags of propose)
+get ID
 confirm ID
 flag ID --reason stale|incorrect|duplicate [--detail D] [--duplicate-of ID]
 status --format json

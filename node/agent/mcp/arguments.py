@@ -1,5 +1,6 @@
 """The tools' arguments, as agents see them. The client checks their limits."""
 
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -9,7 +10,7 @@ from cqnode.node.client import lesson
 from cqnode.schema.fields import Model
 from cqnode.schema.lessons import DEFAULT_RESULTS, MAX_RESULTS, Proposal
 
-_FOLDED = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_FOLDED = BeforeValidator(lambda value: value.strip().lower() or None if isinstance(value, str) else value)
 
 
 class Arguments(Model):
@@ -18,6 +19,15 @@ class Arguments(Model):
     def _without_nulls(cls, given: dict[str, Any]) -> dict[str, Any]:
         """Some hosts send null for whatever the agent left out."""
         return {name: value for name, value in given.items() if value is not None}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelt_right(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Hosts add arguments of their own, which are ignored. Ignoring `teir` would send a local unit."""
+        for name in given.keys() - cls.model_fields.keys():
+            for meant in get_close_matches(name.lower(), cls.model_fields.keys() - given.keys(), 1, 0.75):
+                raise ValueError(f"There is no argument {name}. Did you mean {meant}?")
+        return given
 
     @classmethod
     def schema_for_agents(cls) -> dict[str, Any]:
