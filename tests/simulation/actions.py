@@ -196,5 +196,15 @@ class Actions:
         return lambda now: (
             (us, key) in now.model.revoked
             and now.model.retracted >= self._before.model.retracted
-            and (seconds or now.served == self._before.served)
+            and (seconds or self._all_still_stands(now))
+        )
+
+    def _all_still_stands(self, now):
+        """Whoever now signs it. What is served may differ, since a revocation has every feed read again."""
+        before = self._before
+        standing = [record | {"key": None} for record in now.model.valid]
+        return all(
+            record | {"key": None} in standing or record["unit"] in now.model.retracted
+            for record in before.model.valid
+            if record["org"] == before.model.us
         )

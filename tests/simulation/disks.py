@@ -81,7 +81,7 @@ class Disk:
         """Closing would tidy the files, so they are put back as they were. A log never synced is lost."""
         database = self._home.database
         log = database.with_name(database.name + "-wal")
-        is_synced = all(one.syncs_commits for one in self.connections)
+        is_synced = all(one.syncs_commits or not one.raw.total_changes for one in self.connections)
         image = {path: path.read_bytes() for path in [database, *[log] * is_synced] if path.exists()}
         for connection in list(self.connections):
             connection.drop()

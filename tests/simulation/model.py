@@ -48,10 +48,11 @@ class Model:
         keys = [r for r in records if r["kind"] == "key" and r["key"] == r["org"]]
         self.revoked = {(r["org"], r["subject"]) for r in keys if r["revoked"]}
         self.live_keys = {(r["org"], r["subject"]) for r in keys} - self.revoked
+        signed = (r for r in records if (r["org"], r["key"]) in self.live_keys)
+        self.valid = [r for r in signed if r["org"] == us or r["audience"] == "public"]
         self._valid = defaultdict(list)
-        for r in records:
-            if (r["org"], r["key"]) in self.live_keys and (r["org"] == us or r["audience"] == "public"):
-                self._valid[r["kind"], r["unit"]].append(r)
+        for r in self.valid:
+            self._valid[r["kind"], r["unit"]].append(r)
         self.retracted = {unit for kind, unit in self._valid if kind == "retraction"}
 
     def on(self, unit, kind):

@@ -3,6 +3,7 @@
 import pytest
 
 from cqnode.node.client.connected_desk import ConnectedDesk
+from cqnode.node.federation import keyring
 from cqnode.node.knowledge import ledger, projection, voting
 from cqnode.node.store import records, sqlite
 from cqnode.schema.fields import new_id
@@ -27,6 +28,13 @@ def commits_are_not_synced(patch):
 def a_resent_vote_has_a_new_key(patch):
     vote = voting.vote
     patch(voting, "vote", lambda *given: vote(*given[:4], new_id()))
+
+
+def a_revocation_signs_nothing_again(patch):
+    async def nothing(*_):
+        pass
+
+    patch(keyring, "_sign_again", nothing)
 
 
 def signatures_are_not_checked(patch):
@@ -67,6 +75,7 @@ def erased_text_stays_in_the_log(patch):
         (1, partners_get_the_private_feed, 0),
         (2, commits_are_not_synced, 0),
         (2, a_resent_vote_has_a_new_key, 16),
+        (2, a_revocation_signs_nothing_again, 1),
         (3, signatures_are_not_checked, 4),
         (3, rulings_are_ignored, 4),
         (4, votes_count_in_order_of_arrival, 1),
