@@ -1,6 +1,6 @@
 """Ranking for free text: words, then meaning if there is a model, then context and confidence.
 
-The best few are then read, for what the index does not hold.
+Without a model, the best few are then read, for what the index does not hold. With one, that finds no more.
 """
 
 from heapq import nlargest
@@ -41,11 +41,10 @@ def _words_weight(query: Query, by_words: dict[int, float], scores: Scores) -> f
 
 
 def _fused(
-    scores: Scores, by_words: dict[int, float], cosines: dict[int, float], weight: float
+    query: Query, by_words: dict[int, float], scores: Scores, cosines: dict[int, float]
 ) -> dict[int, float]:
+    weight = _words_weight(query, by_words, scores)
     best_score = max(by_words.values(), default=1)
-    if not cosines:
-        return {slot: words / best_score for slot, words in by_words.items()}
     best_cosine = max(_LEAST_COSINE, *cosines.values())
     fused = {}
     for slot in by_words.keys() | cosines.keys():
@@ -70,17 +69,17 @@ async def rank_by_text(
 ) -> list[int]:
     among = index.having("ranked", audience).copy()
     scores = await score(edition, query_weights(index.aliases, query), among)
-    by_words = scores.best(_CANDIDATES)
-    cosines = await meanings.cosines(query, among, _CANDIDATES, BitMap(by_words))
-    weight = _words_weight(query, by_words, scores) if cosines else 1
-    fits = _fused(scores, by_words, cosines, weight)
+    fits = scores.best(_CANDIDATES)
+    if cosines := await meanings.cosines(query, among, _CANDIDATES, BitMap(fits)):
+        fits = _fused(query, fits, scores, cosines)
     standings = _standings(index, query, audience, BitMap(fits))
 
     def best(count: int) -> list[int]:
         return nlargest(count, standings, key=lambda slot: (fits[slot] * standings[slot], index.id_of(slot)))
 
-    closeness, turn = Closeness(query.text, scores.worth), Turn()
-    for slot, text in (await edition.texts(best(_TEXTS_READ))).items():
-        fits[slot] += weight * closeness.of(text)
-        await turn.yield_if_over()
+    if not cosines and fits:
+        closeness, best_score, turn = Closeness(query.text, scores.worth), max(fits.values()), Turn()
+        for slot, text in (await edition.texts(best(_TEXTS_READ))).items():
+            fits[slot] += best_score * closeness.of(text)
+            await turn.yield_if_over()
     return best(query.limit)

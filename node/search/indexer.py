@@ -44,30 +44,31 @@ class Indexer:
         """An edition that has every text, however long that takes."""
         return await self._reach(latest_change(self._store))
 
-    async def _reach(self, seq: int) -> Edition:
-        while (edition := self._current()).reached < seq:
+    async def catch_up_briefly(self, seq: int) -> Edition:
+        """An edition that has every text up to `seq`, unless there is a long backlog.
+
+        In a process that lives on, queries share one wait, and then leave the backlog to the background.
+        A command finishes the step that it is on, so that the next one has less to do.
+        """
+        if (edition := self._current()).reached >= seq:
+            return edition
+        shared = self._patient_until if self._lives_on else inf
+        deadline = self._patient_until = min(shared, monotonic() + PATIENCE_SECONDS)
+        with suppress(TimeoutError, Unavailable):
+            async with asyncio.timeout(deadline - monotonic() if self._lives_on else None):
+                if (edition := await self._reach(seq, deadline)).reached >= seq:
+                    return edition
+        if shared == inf:
+            log.warning("search may miss the newest units, whose words are not indexed yet")
+        return self._current()
+
+    async def _reach(self, seq: int, deadline: float = inf) -> Edition:
+        while (edition := self._current()).reached < seq and monotonic() < deadline:
             # A caller that goes away must not let the tail grow while it is being stored.
             await asyncio.shield(self._spawn(self._advance(edition, seq)))
             if edition.reached >= seq:
                 break
         return edition
-
-    async def catch_up_briefly(self, seq: int) -> Edition:
-        """An edition that has every text up to `seq`, unless there is a long backlog.
-
-        In a process that lives on, queries share one wait, and then leave the backlog to the background.
-        """
-        if (edition := self._current()).reached >= seq:
-            return edition
-        shared = self._patient_until if self._lives_on else inf
-        self._patient_until = min(shared, monotonic() + PATIENCE_SECONDS)
-        if (patience := self._patient_until - monotonic()) > 0:
-            with suppress(TimeoutError, Unavailable):
-                async with asyncio.timeout(patience):
-                    return await self._reach(seq)
-            if shared == inf:
-                log.warning("search may miss the newest units, whose words are not indexed yet")
-        return self._current()
 
     def start(self) -> None:
         """Index in the background from now on."""

@@ -58,5 +58,5 @@ async def work_between_bursts(store: Store, step: Callable[[], Awaitable[bool]])
             log.warning("cannot index new units: %s", error)
             await asyncio.sleep(_LONGEST_DEFERRAL_SECONDS)
         else:
-            if not has_more and not await store.wait_beyond(seen, Topic.UNITS):
+            if not has_more and not await store.wait_beyond(seen, Topic.UNITS, Topic.WORDS):
                 return

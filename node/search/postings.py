@@ -10,7 +10,7 @@ from pyroaring import BitMap
 
 from cqnode.node.search.bitsliced import Numbers
 from cqnode.node.search.pacing import Turn
-from cqnode.node.search.weights import PROMINENT_LEVEL, term_levels
+from cqnode.node.search.weights import PROMINENT_LEVEL, TOP_LEVEL, term_levels
 from cqnode.node.store.sequence import Topic
 from cqnode.node.store.store import Store, Tables
 from cqnode.node.store.words import BLOCK_BITS, SLOT_BITS, IndexedText, Text
@@ -76,7 +76,7 @@ class Edition:
     def _append(self, text: Text) -> None:
         levels = term_levels(from_json(text.body))
         entries = self._blocks[text.slot >> BLOCK_BITS]
-        by_level = [level << SLOT_BITS | text.slot for level in range(max(levels.values()) + 1)]
+        by_level = list(range(text.slot, (TOP_LEVEL + 1) << SLOT_BITS, 1 << SLOT_BITS))
         for term, level in levels.items():
             entries[term].append(by_level[level])
         self.tail.append(IndexedText.of(text, levels))

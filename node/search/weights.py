@@ -51,14 +51,16 @@ def term_levels(text: Mapping[str, Any]) -> dict[int, int]:
     labels = [*text["domains"], *context["languages"], *context["frameworks"]]
     summary = terms_of(insight["summary"])
     body = terms_of(f"{insight['detail']} {insight['action']}")
-    counts = Counter([*summary, *body, *terms_of(" ".join([*labels, context["pattern"]]))])
+    counts = Counter(summary + body + terms_of(" ".join([*labels, context["pattern"]])))
 
     by_count = _levels_by_count(len(body))
     levels = {term: by_count[count if count < 64 else -1] for term, count in counts.items()}
     bonus = _level(_SUMMARY_BONUS / _relative(len(summary), _USUAL_SUMMARY_TERMS))
     for term in set(summary):
         levels[term] = min(levels[term] + bonus, TOP_LEVEL)
-    return levels | {label_term(fold(label)): _LABEL_LEVEL for label in labels}
+    for label in labels:
+        levels[label_term(fold(label))] = _LABEL_LEVEL
+    return levels
 
 
 def _names_in_text(aliases: Aliases, tag: str) -> list[str]:

@@ -5,8 +5,9 @@ A term is the CRC of a word's stem, so that no index holds a word.
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, reduce
 from itertools import chain, pairwise
+from operator import iconcat
 from unicodedata import normalize
 from zlib import crc32
 
@@ -90,8 +91,12 @@ def _terms(words: Iterable[str]) -> tuple[int, ...]:
 class _Known(dict[bytes, tuple[int, ...]]):
     def __missing__(self, encoded: bytes) -> tuple[int, ...]:
         chunk = encoded.decode()
-        is_plain = chunk.isascii() and chunk.isalpha() and chunk[1:].islower() and not _NEGATION.match(chunk)
-        terms = _terms([chunk] if is_plain else chain.from_iterable(map(_forms, _words(chunk))))
+        word = chunk.rstrip(".")
+        is_plain = word.isascii() and (word.isdigit() or (word.isalpha() and word[1:].islower()))
+        if is_plain and not _NEGATION.match(word):
+            terms = _terms([word])
+        else:
+            terms = _terms(chain.from_iterable(map(_forms, _words(chunk))))
         if len(self) >= _MOST_KNOWN:
             self.clear()
         if len(chunk) <= _LONGEST_KNOWN:
@@ -104,7 +109,7 @@ _known = _Known()
 
 def terms_of(text: str) -> list[int]:
     """An identifier gives its parts and its whole, and unspaced text its characters and their pairs."""
-    return list(chain.from_iterable(map(_known.__getitem__, _chunks(text))))
+    return reduce(iconcat, map(_known.__getitem__, _chunks(text)), [])
 
 
 def required_terms(text: str) -> frozenset[int]:

@@ -1,6 +1,7 @@
 """The stored word index: shared between processes, blind to private text, and erased with its units."""
 
 import asyncio
+import itertools
 import json
 import random
 
@@ -16,6 +17,7 @@ from cqnode.node.store import words
 from cqnode.node.store.following import Following
 from cqnode.node.store.sequence import Topic
 from cqnode.schema.lessons import Query
+from support.commands import cqnode
 from support.lessons import lesson, write_lines
 from support.nodes import files_holding
 from support.waiting import eventually
@@ -115,15 +117,18 @@ async def test_a_query_does_not_wait_out_a_backlog_and_later_ones_find_the_rest(
     assert await site.agent.found(q="wombat") == [latest]
 
 
-async def test_a_command_does_not_wait_out_a_backlog_either(site, monkeypatch):
-    unit_id = await site.approved(lesson("Quokkas bite"))
-    async with Node.open(Home(site.home), Settings(**site.settings)) as node:
-        with monkeypatch.context() as patch:
-            patch.setattr(indexer, "PATIENCE_SECONDS", 0.05)
-            async with node.words._indexing:
-                assert await querying.query(node, OPERATOR, Query(q="quokka")) == []
-        [body] = await querying.query(node, OPERATOR, Query(q="quokka"))
-        assert json.loads(body)["id"] == unit_id
+async def test_each_command_does_its_share_of_a_backlog(tmp_path, monkeypatch):
+    home, lessons = tmp_path / "home", [lesson("Quokkas smile"), lesson(), lesson("Quokkas bite")]
+    await cqnode(home, "import", write_lines(tmp_path / "lessons.jsonl", lessons), "--approve")
+    monkeypatch.setattr(postings, "MAX_TAIL_BYTES", 1)
+    monkeypatch.setattr(indexer, "PATIENCE_SECONDS", 2.5)
+    monkeypatch.setattr(indexer, "monotonic", itertools.count(step=2).__next__)  # Time for one step.
+
+    async def found():
+        async with Node.open(Home(home)) as node:
+            return len(await querying.query(node, OPERATOR, Query(q="quokka")))
+
+    assert [await found() for _ in lessons] == [1, 1, 2]
 
 
 async def test_background_work_waits_for_a_burst_to_end_but_not_for_a_trickle(monkeypatch):
