@@ -9,8 +9,6 @@ from cqnode.node.guardrails.matching import Scanner
 from cqnode.node.guardrails.secrets import field_name, may_hold_secret, secret_kind
 from cqnode.node.guardrails.warning_rules import INSTRUCTION_RULES, RULES, Kind
 
-__all__ = ["Kind", "UnitWarning", "needs_review", "reveal", "warnings_for"]
-
 _EVERY_RULE = Scanner(RULES)
 _INSTRUCTION_RULES = Scanner(INSTRUCTION_RULES)
 _EXCERPT_LENGTH = 120

@@ -12,7 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from cqnode.node.guardrails.secrets import refuse_secrets
-from cqnode.node.guardrails.warnings import Kind, needs_review, warnings_for
+from cqnode.node.guardrails.warning_rules import Kind
+from cqnode.node.guardrails.warnings import needs_review, warnings_for
 from cqnode.schema.errors import Invalid
 
 UNIT_FIELDS = ("domains", "insight", "context", "extensions")

@@ -3,7 +3,8 @@ import string
 
 import pytest
 
-from cqnode.node.guardrails.warnings import needs_review, reveal, warnings_for
+from cqnode.node.guardrails.hidden import reveal
+from cqnode.node.guardrails.warnings import needs_review, warnings_for
 
 TOKEN = "ghp_" + "".join(random.Random(1).choices(string.ascii_letters, k=36))
 
