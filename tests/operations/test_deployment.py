@@ -126,7 +126,7 @@ def test_every_variable_that_the_files_set_is_a_setting():
 
 async def test_the_images_health_check_follows_the_node(site):
     async def check():
-        env = environment(CQNODE_PORT=site.settings["port"], CQNODE_PLAIN_HTTP="true")
+        env = environment(CQNODE_PORT=site.settings["port"])
         command = sys.executable, DEPLOY / "healthcheck.py"
         return await (
             await asyncio.create_subprocess_exec(*command, env=env, stderr=subprocess.DEVNULL)
