@@ -16,17 +16,17 @@ _OLD_REPLICA_MS = 7 * DAY_MS
 async def _check_node(line: Line, standing: Standing) -> Finding:
     url = line.target.url
     try:
-        recipient = await (await line.remote(Need.WANTED)).identify()
+        remote = await line.remote(Need.WANTED)
+        recipient = await remote.identify()
+        if recipient is None:
+            await remote.check_key()
     except KeyRefused as error:
         return fault("node", str(error), "`cqnode auth key create` makes a key. Queued entries wait for it")
     except RemoteError as error:
-        return fault(
-            "node", str(error), "Check the address and the network. Nothing queued is lost meanwhile"
-        )
+        return fault("node", str(error), "Check the address and the network. Nothing queued is lost")
     if recipient is None:
-        return ok(
-            "node", f"{url} is a cq server but not a cqnode: no replica, no verdicts, and retries may repeat"
-        )
+        lacks = "no replica, no verdicts, and retries may repeat"
+        return ok("node", f"{url} is a cq server but not a cqnode: {lacks}")
     if standing.replica and standing.replica.id != recipient.hello.org:
         remedy = f"Unset CQ_ADDR, use another --home, or replace the replica with `cqnode connect {url}`"
         return warning("node", f"{url} belongs to another organisation than the replica does", remedy)
@@ -49,9 +49,8 @@ def _check_outbox(standing: Standing) -> list[Finding]:
         findings.append(warning("outbox", f"{counts['parked']} entry(s) were refused and are parked", remedy))
     if counts["held"]:
         remedy = "Run `cqnode drain` with that node's address and key, or `cqnode outbox drop ID`"
-        findings.append(
-            warning("outbox", f"{counts['held']} entry(s) wait for another node or account", remedy)
-        )
+        message = f"{counts['held']} entry(s) wait for another node or account"
+        findings.append(warning("outbox", message, remedy))
     return findings or [ok("outbox", f"{counts['queued']} queued, {counts['pending']} awaiting review")]
 
 
@@ -76,6 +75,5 @@ async def examine_for(session: Session) -> list[Finding]:
     if session.caller is OPERATOR:
         return [*await examine(session.node), *await check_laptop(session)]
     await session.node.store.catch_up()
-    return [
-        ok("node", f"This is {session.node.identity.name}, and it knows this key as {session.caller.name}'s")
-    ]
+    name, account = session.node.identity.name, session.caller.name
+    return [ok("node", f"This is {name}, and it knows this key as {account}'s")]
