@@ -11,6 +11,8 @@ from pydantic_core import to_json
 
 from cqnode.schema.errors import Invalid
 
+MAX_DOMAINS: int = cq_schema.DOMAINS_MAX_ITEMS
+MAX_DOMAIN_LENGTH: int = cq_schema.DOMAIN_MAX_LENGTH
 MAX_EXTENSION_KEYS: int = cq_schema.load_schema("knowledge_unit")["$defs"]["Extensions"]["maxProperties"]
 MAX_EXTENSION_BYTES = 16 * 1024
 MAX_EXTENSION_DEPTH = 8
@@ -59,7 +61,7 @@ def _distinct_lines(names: list[str]) -> list[str]:
 
 def _lowercased(domains: list[str]) -> list[str]:
     # Lowercasing can lengthen a tag that was at the limit.
-    kept = _distinct_lines([domain.lower()[: cq_schema.DOMAIN_MAX_LENGTH].strip() for domain in domains])
+    kept = _distinct_lines([domain.lower()[:MAX_DOMAIN_LENGTH].strip() for domain in domains])
     if not kept:
         raise Invalid("At least one non-empty domain is required")  # cq gives this as a plain `detail`.
     return kept
@@ -107,8 +109,8 @@ RandomId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Name = Annotated[str, TRIMMED, Field(min_length=1, max_length=64), ONE_LINE]
 
 Domains = Annotated[
-    list[Annotated[str, TRIMMED, Field(max_length=cq_schema.DOMAIN_MAX_LENGTH)]],
-    Field(min_length=1, max_length=cq_schema.DOMAINS_MAX_ITEMS),
+    list[Annotated[str, TRIMMED, Field(max_length=MAX_DOMAIN_LENGTH)]],
+    Field(min_length=1, max_length=MAX_DOMAINS),
     AfterValidator(_lowercased),
 ]
 Languages = Annotated[

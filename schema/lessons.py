@@ -76,8 +76,8 @@ def _searchable(text: str) -> str:
 
 
 def _query_tags(tags: list[str]) -> list[str]:
-    kept = [_searchable(tag[:_MAX_QUERY_TAG_LENGTH]) for tag in tags if tag.strip()]
-    return kept[: cq_schema.DOMAINS_MAX_ITEMS]
+    kept = [tag[:_MAX_QUERY_TAG_LENGTH] for tag in tags if tag.strip()][: fields.MAX_DOMAINS]
+    return kept if "".join(kept).isprintable() else [*map(_searchable, kept)]
 
 
 def _both_ends(text: str) -> str:

@@ -97,7 +97,7 @@ class Connection(web.RequestHandler):
             resp.force_close()  # aiohttp keeps a request for as long as its connection is idle.
         elif not self._messages:
             self._received = 0
-        if isinstance(resp, web.Response) and (resp.content_length or 0) > SMALL_BYTES:
+        if isinstance(resp, web.Response) and isinstance(resp.body, bytes) and len(resp.body) > SMALL_BYTES:
             return self._finish_large_response(request, resp, start_time)
         return super().finish_response(request, resp, start_time)
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 MCP_PATH = "/mcp"
 MAX_CALLS_AT_ONCE = 16  # A call holds several copies of its reply.
+MAX_CALL_BYTES = 256 * 1024  # Room for the longest lesson, with every character escaped.
 
 
 class McpEndpoint:
@@ -51,7 +52,8 @@ class McpEndpoint:
     async def handle(self, request: web.Request) -> web.Response:
         """A browser cannot be tricked into sending the key, so there is no Origin to check."""
         caller = await authenticate(self._node, request, KEY)
-        body = await read_body(request)
+        if len(body := await read_body(request)) > MAX_CALL_BYTES:
+            raise web.HTTPRequestEntityTooLarge(MAX_CALL_BYTES, len(body))
         if self._manager is None:
             self._manager = asyncio.get_running_loop().create_future()
             self._node.spawn(self._run(self._manager))

@@ -4,6 +4,7 @@ A route's function asks for what it needs by the names of its parameters: `node`
 `query` and `body` (each checked by its model), `idempotency_key`, and the names in its path.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -68,6 +69,7 @@ class Route:
     status: int = 200
     reply: Any = None  # The reply's type, if the function gives it already encoded.
     content_type: str = "application/json"
+    at_once: int | None = None  # For a body with free-form JSON, which takes up to 20 times its size parsed.
 
     @cached_property
     def types(self) -> Mapping[str, Any]:
@@ -75,32 +77,33 @@ class Route:
 
     def handler(self, node: Node) -> Callable[[web.Request], Awaitable[web.Response]]:
         names = [name for name in self.types if name != "return"]
+        in_path = [name for name in names if f"{{{name}}}" in self.path]
 
         async def handle(request: web.Request) -> web.Response:
             given: dict[str, Any] = {"node": node, "request": request}
             if self.access.scopes:
                 given["caller"] = await authenticate(node, request, self.access)
+            if "query" in names:
+                given["query"] = self._query(request)
             if "body" in names:
-                given["body"] = await read_body(request) or b"{}"
-            result = await self.function(*[self._argument(name, request, given) for name in names])
+                given["body"] = self._body(await read_body(request))
+            if "idempotency_key" in names:
+                given["idempotency_key"] = self._idempotency_key(request)
+            for name in in_path:  # Ids are plain ASCII. Whatever else is quoted, and so is simply not found.
+                given[name] = quote(request.match_info[name], errors="replace")
+            result = await self.function(*map(given.__getitem__, names))
             return json_response(result, self.status, self.content_type)
 
-        return handle
+        if self.at_once is None:
+            return handle
+        turns = asyncio.Semaphore(self.at_once)
 
-    def _argument(self, name: str, request: web.Request, given: Mapping[str, Any]) -> Any:
-        try:
-            if name == "query":
-                return self._query(request)
-            if name == "body":
-                return self.types["body"].model_validate_json(given["body"])
-            if name == "idempotency_key":
-                return self._key_type.validate_python(request.headers.get(IDEMPOTENCY_HEADER))
-        except ValidationError as error:
-            raise BadShape(
-                ["header", IDEMPOTENCY_HEADER] if name == "idempotency_key" else [name], error
-            ) from None
-        # Ids are plain ASCII. Whatever else a path holds is quoted, and so is simply not found.
-        return given[name] if name in given else quote(request.match_info[name], errors="replace")
+        async def handle_in_turn(request: web.Request) -> web.Response:
+            await read_body(request)  # First, or a slow sender would keep a turn.
+            async with turns:
+                return await handle(request)
+
+        return handle_in_turn
 
     def _query(self, request: web.Request) -> Any:
         values: dict[str, Any] = {}
@@ -109,7 +112,22 @@ class Route:
                 values.setdefault(name, []).append(value)
             else:
                 values[name] = value
-        return self.types["query"].model_validate(values)
+        try:
+            return self.types["query"].model_validate(values)
+        except ValidationError as error:
+            raise BadShape(["query"], error) from None
+
+    def _body(self, sent: bytes) -> Any:
+        try:
+            return self.types["body"].model_validate_json(sent or b"{}")
+        except ValidationError as error:
+            raise BadShape(["body"], error) from None
+
+    def _idempotency_key(self, request: web.Request) -> Any:
+        try:
+            return self._key_type.validate_python(request.headers.get(IDEMPOTENCY_HEADER))
+        except ValidationError as error:
+            raise BadShape(["header", IDEMPOTENCY_HEADER], error) from None
 
     @cached_property
     def _repeatable(self) -> frozenset[str]:

@@ -11,6 +11,7 @@ import pytest
 
 from cqnode.node.api.crowd import MAX_CONNECTIONS
 from support.http import Api
+from support.lessons import lesson
 from support.sockets import HEALTH, head, post
 from support.waiting import eventually
 
@@ -62,6 +63,20 @@ async def test_idle_connections_that_once_carried_a_large_request(server, wires)
     for _ in range(300):
         wire = await wires.open(server.url, LOGIN + b"]" * UPLOAD_BYTES)
         assert (await wire.receive()).startswith(b"HTTP/1.1 422")
+    await server.assert_serves()
+
+
+async def test_bodies_that_swell_when_they_are_parsed(server, wires, http):
+    swelling = lesson(ignored=[[]] * 240_000)
+    parcel = {"key": "a", "kind": "propose", "unit_id": "ku_" + "1" * 32, "body": swelling}
+    delivery = post("/outbox/deliveries", {"parcels": [parcel]}, server.key)
+    crowd = [await wires.open(server.url, delivery[:-1]) for _ in range(16)]
+    for wire in crowd:
+        await wire.send(delivery[-1:])
+    assert {(await wire.receive())[:12] for wire in crowd} == {b"HTTP/1.1 200"}
+    key = {"Authorization": f"Bearer {server.key}"}
+    async with http.post(f"{server.url}/mcp", json=swelling, headers=key) as reply:
+        assert reply.status == 413
     await server.assert_serves()
 
 

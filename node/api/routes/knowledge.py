@@ -75,7 +75,7 @@ async def key_account(caller: Caller) -> outbox.Account:
     return outbox.Account(name=caller.name)
 
 
-@routes.post(outbox.DELIVERIES_PATH, KEY)
+@routes.post(outbox.DELIVERIES_PATH, KEY, at_once=6)
 async def deliver(node: Node, caller: Caller, body: outbox.Delivery) -> outbox.Receipts:
     """Take many proposals and votes at once. Each has its own outcome."""
     return outbox.Receipts(
