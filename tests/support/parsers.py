@@ -3,13 +3,16 @@
 import base64
 import io
 import json
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from cqnode.node.agent.hosts import jsonc, toml
 from cqnode.node.console import forms
+from cqnode.node.settings import load_settings
 from cqnode.node.transfer.forms import shortened
 from cqnode.node.transfer.json_files import read_rows
 from cqnode.schema.errors import Invalid, RemoteError
@@ -90,6 +93,12 @@ def _import_file(data):
             raise entry
 
 
+def _settings(data):
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "config.toml")).write_bytes(data)
+        load_settings(path, {}, {})[0].model_dump(mode="json")
+
+
 def _editing_with(editor):
     def edit(data):
         before = editor.load(data.decode())
@@ -128,6 +137,11 @@ PARSERS = {
             json.dumps(_UNITS).encode(),
             json.dumps({"data": _UNITS[2:]}, indent=1).encode("utf-16"),
         ],
+    ),
+    "config.toml": Parser(
+        _settings,
+        Invalid,
+        [b'name = "a"\npublic_url = "https://a.example/b"\nstale_after = "9d"\n[search.aliases]\nc = "d"\n'],
     ),
     "JSON settings": Parser(
         _editing_with(jsonc),
