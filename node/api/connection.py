@@ -104,7 +104,7 @@ class Connection(web.RequestHandler):
     async def _finish_large_response(
         self, request: web.BaseRequest, resp: web.Response, start_time: float | None
     ) -> tuple[web.StreamResponse, bool]:
-        """Only the transport's copy waits for the caller, and it is held until the kernel has all of it."""
+        """Only the transport's copy waits for the caller, and it is held until it has left or been dropped."""
         stream, size = cast(asyncio.Transport, self._stream), resp.content_length or 0
         if request.secure:
             resp.force_close()  # TLS hides how much has left, and its buffers never shrink.
@@ -114,11 +114,11 @@ class Connection(web.RequestHandler):
         stream.set_write_buffer_limits(2 * size)
         finished = await super().finish_response(request, resp, start_time)
         resp.body = None  # aiohttp would keep it until the next reply.
-        if not stream.is_closing():
+        if resp.keep_alive and not stream.is_closing():
             stream.set_write_buffer_limits(0)
             await request.writer.drain()
-        if resp.keep_alive and self._received <= SMALL_BYTES:
-            self._crowd.release(self)
+            if self._received <= SMALL_BYTES:
+                self._crowd.release(self)
         return finished
 
     def handle_error(

@@ -4,7 +4,6 @@ It keeps no sessions, so any of a node's servers can take any request, and each 
 """
 
 import asyncio
-import importlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +20,20 @@ MAX_CALLS_AT_ONCE = 16  # A call holds several copies of its reply.
 MAX_CALL_BYTES = 256 * 1024  # Room for the longest lesson, with every character escaped.
 
 
+def _new_manager(node: Node) -> "StreamableHTTPSessionManager":
+    from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+    from cqnode.node.agent.mcp.server import Context, build_server
+    from cqnode.node.client import AsyncClient
+
+    def client_for(context: Context) -> AsyncClient:
+        assert context.request is not None
+        return AsyncClient.inside(node, context.request.scope["caller"])
+
+    server = build_server(node.settings.mcp, client_for)
+    return StreamableHTTPSessionManager(server, json_response=True, stateless=True)
+
+
 class McpEndpoint:
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -30,21 +43,10 @@ class McpEndpoint:
     async def _run(self, started: "asyncio.Future[StreamableHTTPSessionManager]") -> None:
         try:
             # Loading the SDK takes most of a second, which neither start-up nor other requests can spare.
-            await asyncio.to_thread(importlib.import_module, "cqnode.node.agent.mcp.server")
-            from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-
-            from cqnode.node.agent.mcp.server import Context, build_server
-            from cqnode.node.client import AsyncClient
-        except ImportError as error:
+            manager = await asyncio.to_thread(_new_manager, self._node)
+        except Exception as error:
             started.set_exception(error)
             return
-
-        def client_for(context: Context) -> AsyncClient:
-            assert context.request is not None
-            return AsyncClient.inside(self._node, context.request.scope["caller"])
-
-        server = build_server(self._node.settings.mcp, client_for)
-        manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
         async with manager.run():
             started.set_result(manager)
             await asyncio.Event().wait()

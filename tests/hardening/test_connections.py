@@ -139,6 +139,7 @@ async def test_large_replies_arrive_whole_and_then_are_held_no_more(
     start_site, tmp_path, monkeypatch, is_secure
 ):
     monkeypatch.setattr(crowd, "MAX_HELD_BYTES", 600_000)
+    monkeypatch.setattr(connection, "IDLE_SECONDS", 3600)
     files = issue(tmp_path / "tls") if is_secure else {}
     site = await start_site("acme", **files)
     for _ in range(10):
@@ -148,18 +149,20 @@ async def test_large_replies_arrive_whole_and_then_are_held_no_more(
     trust = ssl.create_default_context(cafile=files["tls_certificate"]) if is_secure else None
     query = head("GET", "/knowledge?domains=testing&limit=10", site.agent.token)
     async with contextlib.AsyncExitStack() as stack:
-        streams = []
+        kept = []
         for _ in range(5):
             reader, writer = await asyncio.open_connection("127.0.0.1", URL(site.url).port, ssl=trust)
             stack.callback(writer.close)
             writer.write(query)
             length = re.search(rb"Content-Length: (\d+)", await reader.readuntil(b"\r\n\r\n"))[1]
             assert len(json.loads(await reader.readexactly(int(length)))["data"]) == 10
-            streams.append((reader, writer))
-        reader, writer = streams[0]
-        if not is_secure:
+            if is_secure:
+                assert await reader.read() == b""
+            else:
+                kept.append((reader, writer))
+        for reader, writer in kept:
             writer.write(HEALTH)
-        assert await reader.read(12) == (b"" if is_secure else b"HTTP/1.1 200")
+            assert await reader.read(12) == b"HTTP/1.1 200"
 
 
 async def test_a_few_requests_may_be_sent_ahead_and_a_heap_ends_the_connection(site, wires):
