@@ -18,6 +18,7 @@ MAX_EXTENSION_BYTES = 16 * 1024
 MAX_EXTENSION_DEPTH = 8
 RESERVED_NAMESPACE = "cqnode:"
 
+_UNIT_ID = re.compile(r"^ku_[0-9a-f]{32}$")
 _EXTENSION_KEY = re.compile(r"[a-z0-9][a-z0-9_-]*:[^\s\ufeff]+")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
@@ -34,6 +35,10 @@ def new_id() -> str:
 
 def new_unit_id() -> str:
     return f"ku_{new_id()}"
+
+
+def is_unit_id(text: str) -> bool:
+    return bool(_UNIT_ID.fullmatch(text))
 
 
 def _without_nul(text: str) -> str:
@@ -104,7 +109,7 @@ ONE_LINE = AfterValidator(_one_line)
 TRIMMED = StringConstraints(strip_whitespace=True)
 DISTINCT = AfterValidator(_distinct_lines)
 
-UnitId = Annotated[str, Field(pattern=r"^ku_[0-9a-f]{32}$")]
+UnitId = Annotated[str, Field(pattern=_UNIT_ID.pattern)]
 RandomId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Name = Annotated[str, TRIMMED, Field(min_length=1, max_length=64), ONE_LINE]
 
@@ -127,4 +132,9 @@ Frameworks = Annotated[
 ]
 Pattern = Annotated[str, Field(max_length=cq_schema.PATTERN_MAX_LENGTH), NO_NUL, null_as(str)]
 Remark = Annotated[str, Field(max_length=cq_schema.FLAG_DETAIL_MAX_LENGTH), NO_NUL, null_as(str)]
-Extensions = Annotated[dict[str, Any], AfterValidator(_checked_extensions), null_as(dict)]
+Extensions = Annotated[
+    dict[str, Any],
+    Field(json_schema_extra={"propertyNames": {"pattern": f"^{_EXTENSION_KEY.pattern}$"}}),
+    AfterValidator(_checked_extensions),
+    null_as(dict),
+]

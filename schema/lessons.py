@@ -31,6 +31,8 @@ class FlagReason(StrEnum):
 
 
 class Insight(Model):
+    """None of the three may be blank."""
+
     summary: Annotated[str, Field(max_length=cq_schema.SUMMARY_MAX_LENGTH), NO_NUL, NOT_BLANK]
     detail: Annotated[str, Field(max_length=cq_schema.DETAIL_MAX_LENGTH), NO_NUL, NOT_BLANK]
     action: Annotated[str, Field(max_length=cq_schema.ACTION_MAX_LENGTH), NO_NUL, NOT_BLANK]

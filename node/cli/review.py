@@ -80,7 +80,7 @@ def _described(dossier: Dossier) -> str:
         ("Superseded by", unit.get("superseded_by")),
         *(
             ("Flag", f"{flag['reason']} at {flag['timestamp']} {flag.get('detail', '')}")
-            for flag in unit["flags"]
+            for flag in dossier["flags"]
         ),
         *(("Similar", f"{one['id']} {one['insight']['summary']}") for one in dossier["similar"]),
         *(("Also pending", f"{one['id']} {one['insight']['summary']}") for one in dossier["similar_pending"]),

@@ -111,6 +111,8 @@ async def test_review_by_command(site):
 
     await site.cli("publish", kept, "--accept-warnings")
     await site.agent.confirm(kept)
+    await site.agent.flag(kept, "duplicate", detail="Seen elsewhere")
+    assert "Seen elsewhere" in (await site.cli("review", "show", kept)).out
     traced = (await site.cli("provenance", kept, "--json")).json
     assert (traced["origin_id"], traced["tier"], traced["verified"]) == (site.org, "public", True)
     assert [(votes["organisation"], votes["confirmations"]) for votes in traced["votes"]] == [("acme", 1)]

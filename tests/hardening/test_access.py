@@ -73,6 +73,7 @@ OTHER_ROUTES = {
 }
 CONSOLE = {
     "GET /static/{name}": ANYONE,
+    "GET /{page}": ANYONE,  # The page that says there is no such page.
     "GET /sign-in": ANYONE,
     "POST /sign-in": ANYONE,
     "GET /setup": set(),  # There is an admin already.
@@ -217,7 +218,7 @@ async def test_each_route_lets_in_its_callers_and_shows_outsiders_nothing_privat
         method, pattern = route.split()
         is_used_up = pattern.endswith(("/publish", "/retract"))
         unit_id = await cast.site.approved() if is_used_up else private_id
-        path = pattern.format(unit_id=unit_id, key_id=new_id(), peer_id=new_id(), name="icon.svg")
+        path = pattern.format(unit_id=unit_id, key_id=new_id(), peer_id=new_id(), name="icon.svg", page="a")
         let_in[route] = set()
         for who in sorted(ANYONE, key=lambda who: who in ROUTES[route]):
             body = body_for(route, cast, who) if method == "POST" else {"params": {"domains": "testing"}}
