@@ -18,7 +18,8 @@ _REMARKS = ("#", "//", "```")  # Lines that people add, or paste with the JSON.
 _FILLER = rf"(?:[{_BLANK},]++|(?:{'|'.join(_REMARKS)}).*+)*+"
 _OPENING = r'\[|\{\s*"data"\s*:\s*\['  # A bare array, or the API's answer to a query.
 
-_HOLDS_JSON = re.compile(rf"\A{_FILLER}(\Z|[{{\[])|^[ \t]*[{{\[]", re.MULTILINE)
+_STARTS_AS_JSON = re.compile(rf"{_FILLER}(\Z|[{{\[])")
+_LINE_OF_JSON = re.compile(r"^[ \t]*[{\[]", re.MULTILINE)
 _SPANS_LINES = re.compile(rf'{_FILLER}({_OPENING}|\{{[ \t]*\n\s*")')
 _BETWEEN = re.compile(_FILLER)
 _ARRAY_START = re.compile(_OPENING)
@@ -63,12 +64,20 @@ def read_rows(file: io.BufferedReader) -> Iterator[Row]:
     text = io.TextIOWrapper(file, encoding, errors="surrogateescape" if "8" in encoding else _MARK_DAMAGE)
     try:
         window = _Window(text)
-        if not _HOLDS_JSON.search(window.text):
-            raise Invalid("That is not JSON Lines, a JSON array, a bundle or one of cq's databases")
+        if not _holds_json(window.text):
+            raise Invalid(
+                "That is not JSON Lines, a JSON array, a bundle or one of cq's databases. "
+                "Unpack a compressed file first, and give a backup to `cqnode restore`"
+            )
         yield from _values(window) if _SPANS_LINES.match(window.text) else _lines(window)
     finally:
         if not file.closed:
             text.detach()  # Or it would close the caller's file.
+
+
+def _holds_json(text: str) -> bool:
+    """JSON may follow a title, but in a binary file a line starts with a bracket by chance."""
+    return bool(_STARTS_AS_JSON.match(text) or ("\0" not in text and _LINE_OF_JSON.search(text)))
 
 
 def _lines(window: _Window) -> Iterator[Row]:

@@ -103,3 +103,18 @@ async def test_a_proposer_on_the_command_line_is_told_of_a_near_match(site):
     assert original in result.out + result.err
     assert same_topic not in result.out + result.err
     assert len(await queue(site)) == 1
+
+
+async def test_a_proposer_over_mcp_is_told_of_a_near_match(site):
+    original, same_topic = await site.approved(ORIGINAL), await site.approved(SAME_TOPIC)
+    call = {"name": "propose", "arguments": {"domains": ["stripe"], **REWORDED["insight"]}}
+    async with site.agent.session.post(
+        f"{site.url}/mcp",
+        json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call},
+        headers={
+            "Authorization": f"Bearer {site.agent.token}",
+            "Accept": "application/json, text/event-stream",
+        },
+    ) as response:
+        reply = await response.text()
+    assert f"much like {original}" in reply and same_topic not in reply

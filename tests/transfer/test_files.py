@@ -104,10 +104,11 @@ def test_any_row_gives_an_entry_or_a_cause(fields):
     assert isinstance(entry, Entry) or (isinstance(entry, Invalid) and str(entry))
 
 
-async def test_a_file_of_another_kind_is_refused_as_a_whole(run):
-    Path("units.csv").write_text("summary,detail\n" + "a,b\n" * 100)
-    result = await run("home", "import", "units.csv", code=1)
-    assert result.err == "Error: That is not JSON Lines, a JSON array, a bundle or one of cq's databases\n"
+@pytest.mark.parametrize("content", [b"summary,detail\n" + b"a,b\n" * 100, b"PK\3\4\x14\0\xff\n[\x90\n\xfe"])
+async def test_a_file_of_another_kind_is_refused_as_a_whole(run, content):
+    Path("units").write_bytes(content)
+    [error] = (await run("home", "import", "units", code=1)).err.splitlines()
+    assert error.startswith("Error: That is not JSON Lines") and not Path("units.rejects.jsonl").exists()
 
 
 async def test_standard_input(tmp_path, exported):
