@@ -13,7 +13,7 @@ from cqnode.node.node import Node
 from cqnode.node.store.accounts import User
 from cqnode.node.store.store import Tables
 from cqnode.schema.errors import Forbidden, Throttled, Unauthenticated
-from cqnode.schema.fields import NO_NUL, Model
+from cqnode.schema.fields import NO_NUL, TRIMMED, Model
 from cqnode.schema.times import MINUTE_MS, SECOND_MS, now_ms
 
 ATTEMPT_WINDOW_MS = 5 * MINUTE_MS
@@ -23,7 +23,7 @@ MAX_ATTEMPTS_PER_USER = 100
 
 
 class Login(Model):
-    username: Annotated[str, Field(max_length=256), NO_NUL]
+    username: Annotated[str, TRIMMED, Field(max_length=256), NO_NUL]
     password: Annotated[str, Field(max_length=passwords.MAX_PASSWORD_LENGTH)]
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import logging
 import sys
 from difflib import get_close_matches
 from typing import Any
@@ -142,6 +143,8 @@ def cli() -> None:
 
 def main() -> None:
     gc.set_threshold(50_000)  # By default, the collector walks a batch of records many times as it is built.
+    if logging.lastResort:  # It prints what is logged by a command that sets up no logging.
+        logging.lastResort.setFormatter(logging.Formatter("warning: %(message)s"))
     try:
         cli(prog_name="cqnode")
     except SystemExit as stop:

@@ -1,7 +1,6 @@
 """The client's methods. They check their arguments, and leave the work to a desk."""
 
 import os
-import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
@@ -31,6 +30,7 @@ from cqnode.node.laptop.connection import Choice, Target
 from cqnode.node.laptop.report import Reach, Report
 from cqnode.node.node import Node
 from cqnode.schema.errors import Invalid, NotFound, explain
+from cqnode.schema.fields import is_unit_id
 from cqnode.schema.lessons import DEFAULT_RESULTS, FlagReason, FlagRequest, Proposal, Query, Tier
 from cqnode.schema.replies import KnowledgeUnit
 
@@ -45,7 +45,7 @@ def _checked(model: type[Checked], **values: object) -> Checked:
 
 
 def _unit_id(text: str) -> str:
-    if not re.fullmatch(r"ku_[0-9a-f]{32}", text := text.strip()):
+    if not is_unit_id(text := text.strip()):
         raise NotFound("Knowledge unit not found: an id is ku_ and 32 lowercase hex digits")
     return text
 

@@ -17,7 +17,7 @@ from cqnode.node.search.index import Index
 from cqnode.node.search.text import having_words
 from cqnode.node.store.unit import REVIEWABLE, Unit
 from cqnode.schema.fields import Model
-from cqnode.schema.lessons import QueryText, Tier
+from cqnode.schema.lessons import QueryText
 from cqnode.schema.replies import Flag, KnowledgeUnit
 from cqnode.schema.times import now_ms, rfc3339
 from cqnode.sync.audience import Audience
@@ -36,12 +36,12 @@ class Paging(Model):
 
 class UnitFilter(Paging):
     limit: _Limit = 100
-    status: Literal[Status.PENDING, Status.APPROVED, Status.REJECTED] | None = None
+    status: Literal["pending", "approved", "rejected"] | None = None
     domain: str | None = None
     text: QueryText = Field("", description="Only units that have all these words, in any form.")
     confidence_min: _Confidence | None = Field(None, description="Inclusive.")
     confidence_max: _Confidence | None = Field(None, description="Exclusive below 1.0.")
-    tier: Literal[Tier.PRIVATE, Tier.PUBLIC] | None = None
+    tier: Literal["private", "public"] | None = None
     origin: str | None = Field(None, description="An organisation's id, `ours` or `partners`.")
     author: str | None = Field(None, description="Only this account's pending units.")
     day: date | None = Field(None, description="When it was given that status or, with no other, proposed.")
@@ -180,7 +180,7 @@ async def browse(node: Node, caller: Caller, wanted: UnitFilter, oldest_first: b
 
 
 async def queue(node: Node, caller: Caller, paging: Paging) -> ItemPage:
-    wanted = UnitFilter(status=Status.PENDING, limit=paging.limit, offset=paging.offset)
+    wanted = UnitFilter(status="pending", limit=paging.limit, offset=paging.offset)
     return await list_units(node, caller, wanted, oldest_first=True)
 
 

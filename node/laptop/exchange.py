@@ -31,6 +31,7 @@ class Exchange:
         progress: Callable[[Report], object] | None = None,
     ) -> None:
         self.recipient: Recipient | None = None
+        self.has_replica = False
         self._line = line
         self._node = line.node
         self._remote = remote
@@ -38,10 +39,6 @@ class Exchange:
         self._deadline = time.monotonic() + seconds
         self._progress = progress or (lambda _: None)
         self._tried: set[str] = set()
-
-    @property
-    def has_replica(self) -> bool:
-        return self._report.has_replica
 
     def _is_late(self) -> bool:
         return time.monotonic() > self._deadline
@@ -61,7 +58,7 @@ class Exchange:
             await tables.links.put((await self._line.link(tables))._replace(recipient=recipient.id))
             await tables.outbox.bind(target.url, recipient.id, is_there)
 
-        self._report.has_replica = await replica.begin(self._node, target.url, hello.org)
+        self.has_replica = self._report.has_replica = await replica.begin(self._node, target.url, hello.org)
         if vouched_for or (await self._line.link()).recipient != recipient.id:
             await self._node.store.write(bind)
 

@@ -1,7 +1,6 @@
 """Reading what a cq server answers. Whatever is not in cq's form counts as no answer at all."""
 
 import contextlib
-import re
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,6 +9,7 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json
 
 from cqnode.schema.errors import Invalid, NotFound, RemoteError
+from cqnode.schema.fields import is_unit_id
 from cqnode.schema.lessons import Tier
 from cqnode.schema.replies import KnowledgeUnit, Stats
 from cqnode.schema.times import now_ms, rfc3339
@@ -80,7 +80,7 @@ def read_unit(sent: dict[str, Any]) -> KnowledgeUnit:
     unit["context"] = {"languages": [], "frameworks": [], "pattern": ""} | _given(unit.get("context"))
     unit["flags"] = [_given(flag) for flag in unit.get("flags", ())]
     checked: KnowledgeUnit = adapter(KnowledgeUnit).validate_python(unit)
-    if not (re.fullmatch(r"ku_[0-9a-f]{32}", checked["id"]) and 0 <= checked["evidence"]["confidence"] <= 1):
+    if not (is_unit_id(checked["id"]) and 0 <= checked["evidence"]["confidence"] <= 1):
         raise ValueError("its id or its confidence is not cq's")
     return checked
 

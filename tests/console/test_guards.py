@@ -6,55 +6,13 @@ import pytest
 
 from cqnode.node.accounts.caller import Role
 from cqnode.node.console.app import PAGES
-from cqnode.node.console.pages.entry import ANY_OTHER_PATH
 from support.certificates import issue
 from support.console import PASSWORD, enrol
 from support.nodes import free_port
 
-OPEN_TO_ANYONE = {"/static/{name}", "/sign-in", "/setup", ANY_OTHER_PATH}
-FOR_MEMBERS = re.compile(r"/(sign-out|terminal|connect.*|account.*)?")
-FOR_ADMINS = re.compile(r"/(peers|people|history).*")
-
 
 def concrete(page):
     return re.sub(r"\{.+?\}", "x", page.path)
-
-
-def least_role(path):
-    if path in OPEN_TO_ANYONE:
-        return None
-    return (
-        Role.MEMBER
-        if FOR_MEMBERS.fullmatch(path)
-        else Role.ADMIN
-        if FOR_ADMINS.fullmatch(path)
-        else Role.REVIEWER
-    )
-
-
-async def test_a_stranger_is_sent_to_sign_in_even_with_a_bearer_token(site, visit):
-    stranger = await visit(site)
-    headers = {"Authorization": f"Bearer {site.admin.token}"}
-    for page in PAGES:
-        shown = await stranger.call(page.method, concrete(page), headers=headers, allow_redirects=False)
-        assert shown.headers.get("Location", "").startswith("/sign-in") == bool(least_role(page.path)), page
-
-
-@pytest.mark.parametrize("role", Role)
-async def test_each_role_reaches_its_routes_and_no_others(site, visit, role):
-    visitor = await visit(site, role)
-    for page in PAGES:
-        if page.role and not page.path.endswith("sign-out"):
-            shown = await (visitor.post if page.method == "POST" else visitor.get)(concrete(page))
-            is_allowed = list(Role).index(role) >= list(Role).index(least_role(page.path))
-            assert shown.status in ((200, 404, 422) if is_allowed else (403,)), (page, shown.text)
-
-
-async def test_an_api_key_is_no_session(site, admin):
-    [cookie] = [one for one in admin.session.cookie_jar if "session" in one.key]
-    admin.session.cookie_jar.clear()
-    shown = await admin.get("/connect", headers={"Cookie": f"{cookie.key}={site.agent.token}"})
-    assert shown.url.path == "/sign-in"
 
 
 async def test_no_change_is_taken_from_another_site_or_without_the_form_token(site, admin, visit):

@@ -163,3 +163,9 @@ async def test_servers_on_one_database_share_links_and_sessions(start_site, post
     visitor.url = one.url
     made = await visitor.post("/connect", form_token=shown.field("form_token"), name="laptop", ttl="1d")
     assert "cqa.v1." in made.text
+
+
+async def test_a_name_may_have_the_capital_and_space_that_a_phone_adds(site, visit):
+    await enrol(site, "ada")
+    visitor = await (await visit(site)).sign_in("Ada ")
+    assert "You are ada" in (await visitor.get("/account")).text

@@ -111,6 +111,11 @@ async def test_a_duplicate_flag_that_names_no_unit_is_shown_to_reviewers(site, a
     assert (await item(site, unit_id))["knowledge_unit"]["flags"] == []
 
 
+async def test_searching_for_an_id_leads_to_its_unit(site, admin):
+    unit_id = await site.approved()
+    assert (await admin.get(f"/knowledge?text=+{unit_id}+")).url.path == f"/knowledge/{unit_id}"
+
+
 async def test_a_nomination_is_shown_alone_and_in_a_list(site, admin):
     await site.agent.propose(lesson() | {"nominate": True})
     for path in ("/review", "/review/list"):

@@ -206,3 +206,13 @@ async def test_with_mutation_an_agent_shares_and_forgets_local_units_and_the_rep
     assert (setup.json["toolCatalog"], setup.json["audit"]) == (catalog["tools"], summary)
     assert setup.json["node"] == {"url": site.url, "hasApiKey": True, "account": "agent"}
     assert site.agent.token not in setup.out
+
+
+async def test_an_error_message_finds_its_lesson_in_the_replica_offline(site, relay, connected, home):
+    await site.approved(lesson("Quokkas chew through cables"))
+    wanted = await site.approved(lesson("Git refuses to merge unrelated histories"))
+    await connected.sync()
+    await relay.stop()
+    async with over_stdio(home) as agent:
+        results, _ = await call(agent, "query", text='fatal: refusing to merge "unrelated" histories (128)')
+    assert [unit["id"] for unit in results] == [wanted]

@@ -14,10 +14,9 @@ from cqnode.node.agent.mcp.tools import TOOLS, Tool
 from cqnode.node.agent.policy import Decision, McpSettings
 from cqnode.node.client import AsyncClient
 from cqnode.schema.errors import CqnodeError, explain
-from cqnode.schema.fields import new_id
+from cqnode.schema.fields import is_unit_id, new_id
 from cqnode.schema.times import now_ms, rfc3339
 
-_UNIT_ID = re.compile(r"ku_[0-9a-f]{32}")
 _PLAIN_NAME = re.compile(r"[a-z_]{1,24}")
 
 log = logging.getLogger(__name__)
@@ -48,7 +47,7 @@ async def call_tool(client: AsyncClient, settings: McpSettings, name: str, given
         policyName=settings.policy,
         decisionBasis=decision.basis,
         account=await client.session.account(),
-        unitIds=[one for one in named if isinstance(one, str) and _UNIT_ID.fullmatch(one)],
+        unitIds=[one for one in named if isinstance(one, str) and is_unit_id(one)],
         outcome="error" if decision.allowed else "refused",
     )
     try:

@@ -1,5 +1,7 @@
 """Getting in: the first start, signing in and out, and letting a terminal sign in."""
 
+from typing import Annotated
+
 from aiohttp import web
 
 from cqnode.node.accounts import first_start, sessions, terminal
@@ -11,7 +13,7 @@ from cqnode.node.console.routing import ANYONE, SIGN_IN_PATH, Pages
 from cqnode.node.console.visit import Visit
 from cqnode.node.node import Node
 from cqnode.schema.errors import Invalid, NotFound
-from cqnode.schema.fields import Model
+from cqnode.schema.fields import TRIMMED, Model
 
 pages = Pages()
 
@@ -41,7 +43,7 @@ class SetupLink(Model):
 
 
 class Setup(SetupLink, NewPassword):
-    username: str
+    username: Annotated[str, TRIMMED]
 
 
 class Consent(Asking):
@@ -81,7 +83,7 @@ async def setup_page(visit: Visit, node: Node, query: SetupLink) -> web.Response
 
 @pages.post(first_start.SETUP_PATH, ANYONE)
 async def set_up(visit: Visit, node: Node, form: Setup) -> web.Response:
-    session = await first_start.make_first_admin(node, form.code, form.username.strip(), form.confirmed())
+    session = await first_start.make_first_admin(node, form.code, form.username, form.confirmed())
     return visit.with_session(visit.go("/", "You are this node's admin."), session["token"])
 
 

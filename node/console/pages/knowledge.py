@@ -12,6 +12,7 @@ from cqnode.node.knowledge.browsing import Item, UnitFilter
 from cqnode.node.knowledge.provenance import provenance
 from cqnode.node.node import Node
 from cqnode.schema.errors import NotFound
+from cqnode.schema.fields import is_unit_id
 
 pages = Pages()
 
@@ -21,6 +22,8 @@ _MAX_SUCCESSORS = 20
 
 @pages.get("/knowledge", Role.REVIEWER)
 async def search(visit: Visit, node: Node, caller: Caller, query: UnitFilter) -> web.Response:
+    if is_unit_id(unit_id := query.text.strip()):
+        return visit.go(f"/knowledge/{unit_id}")
     page = await browsing.browse(node, caller, query.model_copy(update={"limit": _UNITS_PER_PAGE}))
     filters = query.model_dump(mode="json", exclude={"limit", "offset"}, exclude_defaults=True)
     trust = node.identity.trust
