@@ -104,7 +104,7 @@ class Connection(web.RequestHandler):
     async def _finish_large_response(
         self, request: web.BaseRequest, resp: web.Response, start_time: float | None
     ) -> tuple[web.StreamResponse, bool]:
-        """Only the transport's copy waits for the caller, and it is held until it has left or been dropped."""
+        """Only the transport's copy waits for the caller, and it counts as held until it has left."""
         stream, size = cast(asyncio.Transport, self._stream), resp.content_length or 0
         if request.secure:
             resp.force_close()  # TLS hides how much has left, and its buffers never shrink.

@@ -25,8 +25,9 @@ async def test_more_stalled_callers_than_there_is_room_for(server, wires):
     before = server.open_files()
     for number in range(MAX_CONNECTIONS + 500):
         await wires.open(server.url, unfinished[number % len(unfinished)] if number % 3 else b"")
+    await eventually(lambda: server.open_files() > 256)
     await server.assert_serves()
-    assert 256 < server.open_files() < before + MAX_CONNECTIONS + 50
+    assert server.open_files() < before + MAX_CONNECTIONS + 50
 
     wires.close()
     await eventually(lambda: server.open_files() < before + 10)

@@ -1,20 +1,29 @@
-"""The limits in docs/limits.md, on a server whose memory and time are capped: reached, then passed by one."""
+"""The limits in docs/limits.md, each reached and then passed. `server` has a cap on memory and time."""
 
 import asyncio
 import functools
+import io
+import json
 import re
 from pathlib import Path
 
 import pytest
 
 from cqnode.node.accounts import passwords
+from cqnode.node.accounts.caller import OPERATOR
 from cqnode.node.accounts.sessions import MAX_ATTEMPTS_PER_ADDRESS, MAX_ATTEMPTS_PER_USER, Login, log_in
 from cqnode.node.agent.hosts import jsonc
 from cqnode.node.console import forms
+from cqnode.node.federation.bundles import import_bundle
 from cqnode.schema.errors import Invalid, Throttled, Unauthenticated, Unavailable
+from cqnode.schema.fields import new_unit_id
+from cqnode.sync.feed import Page
+from cqnode.sync.records import Supersession
 from support.console import PASSWORD
+from support.homes import rule
 from support.http import Api
 from support.lessons import lesson
+from support.signers import Organisation, line
 
 MANUAL = (Path(__file__).parents[2] / "docs/limits.md").read_text(encoding="utf-8")
 UNKNOWN = "ku_" + "0" * 32
@@ -79,6 +88,12 @@ REFUSED_BEYOND = {
 }
 
 
+async def take_bundle(site, partner, records):
+    heading = json.dumps({"cqnode_bundle": 1, "organisation": partner.org}).encode()
+    bundle = b"\n".join([heading, *map(line, [partner.certificate, *records])])
+    assert not (await import_bundle(site.node, OPERATOR, io.BytesIO(bundle), "test"))["refused"]
+
+
 @pytest.fixture
 async def callers(server, http):
     agent = Api(http, server.url, server.key)
@@ -108,6 +123,32 @@ async def test_replies_are_cut_down_to_their_limits(callers):
     await admin.decide(unit_id, "approve")
     await asyncio.gather(*(agent.flag(unit_id) for _ in range(listed + 1)))
     assert len((await agent.unit(unit_id))["flags"]) == listed
+
+
+async def test_a_feed_page_ends_at_its_count_or_its_size(site):
+    partner, most = Organisation("partner"), documented("A feed page")
+    await rule(site, partner.org, "trust")
+    small = [partner.retraction(new_unit_id()) for _ in range(most)]
+    large = [partner.unit(lesson(detail="語" * 8000)) for _ in range(100)]
+    await take_bundle(site, partner, [*small, *large])
+
+    pages = [Page("", [])]
+    for _ in range(3):
+        request = {"organisations": [partner.org], "cursor": pages[-1].cursor}
+        pages.append(Page.read((await site.agent.post("/federation/feed", request)).body))
+    _, first, second, third = [len(page.lines) for page in pages]
+    assert first == most and 0 < third < second and second + third == 101
+
+
+@pytest.mark.parametrize("excess", [0, 1])
+async def test_a_cycle_of_supersessions_is_seen_up_to_its_limit(site, excess):
+    partner = Organisation("partner")
+    await rule(site, partner.org, "trust")
+    units = [partner.unit() for _ in range(documented("Supersessions followed to find a cycle") + excess)]
+    refs = [one.record.unit for one in units]
+    ring = [partner.sign(Supersession, unit=refs[at - 1], successor=ref) for at, ref in enumerate(refs)]
+    await take_bundle(site, partner, [*units, *ring])
+    assert len(await site.agent.found("testing", limit=50)) == (0 if excess else len(units))
 
 
 async def test_guesses_from_many_addresses_are_throttled_together(site, monkeypatch):
