@@ -49,7 +49,7 @@ async def test_a_secret_is_refused_in_every_field_and_never_repeated(site, caplo
 
 async def test_a_secret_cannot_be_imported_or_edited_in(site, tmp_path):
     lessons = write_lines(tmp_path / "lessons.jsonl", [lesson(action=f"Use {TOKEN}"), lesson()])
-    imported = await site.cli("import", lessons, code=1)
+    imported = await site.cli("import", lessons, "--rejects", tmp_path / "rejects.jsonl", code=1)
     [unit_id] = await pending(site)
     edited = await site.cli("review", "edit", unit_id, "--action", f"Use {TOKEN}", code=1)
     for result in (imported, edited):
