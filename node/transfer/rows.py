@@ -23,6 +23,8 @@ class Row(NamedTuple):
             return Invalid(self.fault)
         if USER in self.document or API_KEY in self.document:
             return Invalid("it is a user or an API key. If you trust the file, import it with --accounts")
+        if "payloadType" in self.document or "cqnode_bundle" in self.document:
+            return Invalid("it is part of a bundle that was changed. Import the file as `export` wrote it")
         try:
             return Entry.model_validate(self.document)
         except ValidationError as error:

@@ -69,7 +69,8 @@ async def run(options, scratch):
     home = options.home or scratch / "home"
     if not home.exists():
         units = write_lines(scratch / "units.jsonl", padded(corpus, options.units))
-        print((await cqnode(home, "import", units, "--approve", code=None)).out.strip())
+        arguments = units, "--approve", "--rejects", scratch / "rejects.jsonl"
+        print((await cqnode(home, "import", *arguments, code=None)).out.strip())
     fingerprints = {unit["key"]: fingerprint(unit) for unit in corpus}
 
     settings = Settings(port=0, mdns=False, anonymous_read="all", search={"model": options.model})

@@ -111,6 +111,14 @@ async def test_a_file_of_another_kind_is_refused_as_a_whole(run, content):
     assert error.startswith("Error: That is not JSON Lines") and not Path("units.rejects.jsonl").exists()
 
 
+async def test_a_bundle_that_was_edited_is_named_as_one(run):
+    Path("units.jsonl").write_text(LINES[0])
+    await run("home", "import", "units.jsonl", "--publish")
+    Path("bundle").write_text("# For Globex\n" + (await run("home", "export", "--bundle")).out)
+    result = await run("other", "import", "bundle", code=1)
+    assert "part of a bundle" in result.err and "Field required" not in result.err
+
+
 async def test_standard_input(tmp_path, exported):
     await cqnode(tmp_path / "home", "import", "-", "--approve", stdin=SAVED["array from PowerShell"])
     assert [unit["insight"] for unit in await exported("home")] == [unit["insight"] for unit in UNITS]
