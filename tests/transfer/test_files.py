@@ -116,7 +116,7 @@ async def test_a_bundle_that_was_edited_is_named_as_one(run):
     await run("home", "import", "units.jsonl", "--publish")
     Path("bundle").write_text("# For Globex\n" + (await run("home", "export", "--bundle")).out)
     result = await run("other", "import", "bundle", code=1)
-    assert "part of a bundle" in result.err and "Field required" not in result.err
+    assert all(f"line {number}: it is part of a bundle" in result.err for number in (2, 3))
 
 
 async def test_standard_input(tmp_path, exported):
