@@ -98,11 +98,24 @@ def _check_queue(world, node):
             )
 
 
+def _refused_as_retracted(world, laptop):
+    """Copies of what its node knows to be retracted, if the laptop has been told so."""
+    told = [unit_id for _, unit_id, state in world.seen[laptop.name].outbox.values() if state == "retracted"]
+    known = [unit_id for _, unit_id in world.seen[laptop.server.name].model.retracted]
+    return {
+        lesson
+        for one in told
+        for other in known
+        for lesson in world.lessons_of[one] & world.lessons_of[other]
+    }
+
+
 def _check_proposals(world, laptop):
     server = laptop.server.name
+    answered = world.arrived[server] | _refused_as_retracted(world, laptop)
     for act, lesson in world.acknowledged[laptop.name]:
         if act == "propose":
-            require(2, lesson in world.arrived[server], f"{lesson} never got from {laptop.name} to {server}")
+            require(2, lesson in answered, f"{lesson} never got from {laptop.name} to {server}")
     for lesson, count in Counter(world.seen[server].lessons(author=laptop.name)).items():
         require(2, count == 1, f"{laptop.name}'s {lesson} is on {server} {count} times")
     for kind, unit_id, state in world.seen[laptop.name].outbox.values():

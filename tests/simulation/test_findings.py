@@ -18,6 +18,8 @@ FINDINGS = {
         propose acme L1; approve acme L1; confirm acme2 L1; flag acme L1; revoke acme acme2""",
     "a pending copy goes with a unit that was retracted before it was seen": f"""{OFFICES}; cut acme acme2
         propose acme L1; propose acme2 L1; approve acme L1; retract acme L1""",
+    "a laptop is told that its proposal is a copy of a retracted one": f"""{OFFICES}; laptop ann acme
+        cut ann acme; propose ann L1; cut acme acme2; propose acme2 L1; retract acme2 L1""",
     "a restore does not bring back a retracted proposal's copy": f"""{OFFICES}; laptop ann acme
         cut ann acme; propose ann L1; backup ann; heal ann acme; sync ann; approve acme L1; retract acme L1
         restore ann blank""",
