@@ -3,6 +3,7 @@
 import math
 import re
 import secrets
+from functools import lru_cache
 from typing import Annotated, Any
 
 import cq_schema
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import to_json
 
 from cqnode.schema.errors import Invalid
+from cqnode.schema.times import SECOND_MS, now_ms
 
 MAX_DOMAINS: int = cq_schema.DOMAINS_MAX_ITEMS
 MAX_DOMAIN_LENGTH: int = cq_schema.DOMAIN_MAX_LENGTH
@@ -33,8 +35,18 @@ def new_id() -> str:
     return secrets.token_hex(16)
 
 
+@lru_cache(maxsize=1)
+def _prefix_during(second: int) -> str:
+    return secrets.token_hex(2)
+
+
+def new_row_id() -> str:
+    """Those made in one second begin alike, so that an index takes them all in a page or two."""
+    return _prefix_during(now_ms() // SECOND_MS) + secrets.token_hex(14)
+
+
 def new_unit_id() -> str:
-    return f"ku_{new_id()}"
+    return f"ku_{new_row_id()}"
 
 
 def is_unit_id(text: str) -> bool:

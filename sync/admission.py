@@ -27,7 +27,7 @@ from cqnode.sync.records import (
     Ref,
     Retraction,
     Signed,
-    digest_of,
+    label_of,
     read_record,
 )
 from cqnode.sync.trust import Trust
@@ -37,7 +37,7 @@ UNTRUSTED = "its organisation is not trusted: "
 _VERIFYING_THREADS = 2
 _LINES_PER_STEP = 250  # Between steps, the event loop serves other callers.
 
-Known = Callable[[list[str]], Awaitable[set[str]]]  # Which of these digests we hold.
+Known = Callable[[list[str]], Awaitable[set[str]]]  # Which of these labels we hold.
 
 
 class Interest(NamedTuple):
@@ -85,14 +85,14 @@ async def _read(
     for line in lines:
         try:
             envelope = Envelope.parse(RECORD_TYPE, line)
-            envelopes[digest_of(envelope.payload), envelope.signature] = envelope
+            envelopes[label_of(envelope.payload), envelope.signature] = envelope
         except Invalid as error:
             refusals.append(str(error))
 
-    held = await known([digest for digest, _ in envelopes])
+    held = await known([label for label, _ in envelopes])
     candidates = []
-    for (digest, _), envelope in envelopes.items():
-        if digest not in held:
+    for (label, _), envelope in envelopes.items():
+        if label not in held:
             try:
                 candidates.append(Signed(_asked_for(read_record(envelope.payload), interest), envelope))
             except Invalid as error:

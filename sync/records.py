@@ -5,6 +5,7 @@ version does not know reach the nodes that do.
 """
 
 import hashlib
+import re
 from enum import StrEnum
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -22,6 +23,8 @@ from cqnode.sync.keys import KeyId, SecretKey
 RECORD_TYPE = "application/vnd.cqnode.record.v1+json"
 MAX_FLAGS = 20
 MAX_CLEARED_FLAGS = 1000
+
+_TIME = re.compile(rb'"time": ?([0-9]{10})')
 
 Time = Annotated[int, Field(strict=True, ge=0, le=LATEST_MS)]
 
@@ -181,6 +184,12 @@ def read_record(payload: bytes) -> Record:
 
 def digest_of(payload: bytes) -> str:
     return hashlib.sha256(payload).hexdigest()[:32]
+
+
+def label_of(payload: bytes) -> str:
+    """What a store knows a record by. Its time leads, so that an index of labels grows at one end."""
+    time = _TIME.search(payload)
+    return (time[1].decode() if time else "") + digest_of(payload)
 
 
 class Signed(NamedTuple):

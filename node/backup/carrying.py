@@ -13,7 +13,7 @@ from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.store.history import Event
 from cqnode.node.store.records import Held
 from cqnode.node.store.store import Tables
-from cqnode.sync.records import KeyRecord, Retraction, Ruling, Signed, Verdict, digest_of
+from cqnode.sync.records import KeyRecord, Retraction, Ruling, Signed, Verdict, digest_of, label_of
 from cqnode.sync.trust import Trust
 
 
@@ -72,9 +72,9 @@ async def _withdrawals(backup: Tables, later: Tables, revoked: set[tuple[str, st
 
     withdrawals = []
     async for page in later.records.pages():
-        chosen = {digest_of(one.envelope.payload): one for one in page if is_withdrawal(one)}
+        chosen = {label_of(one.envelope.payload): one for one in page if is_withdrawal(one)}
         known = await backup.records.known(list(chosen))
-        withdrawals += [one for digest, one in chosen.items() if digest not in known]
+        withdrawals += [one for label, one in chosen.items() if label not in known]
     return withdrawals
 
 

@@ -26,7 +26,7 @@ from cqnode.node.store.connection import Connection, Use
 from cqnode.node.store.copying import check_tables, load_tables
 from cqnode.node.store.engines import database_at
 from cqnode.node.store.sequence import Changes, read_positions
-from cqnode.node.store.sqlite import Sqlite
+from cqnode.node.store.sqlite.database import Sqlite
 from cqnode.node.store.store import Tables
 from cqnode.schema.errors import Conflict, Unavailable
 from cqnode.schema.times import rfc3339

@@ -13,7 +13,7 @@ from cqnode.node.node import Node
 from cqnode.node.settings import Settings
 from cqnode.node.store.copying import save_tables
 from cqnode.node.store.engines import database_at
-from cqnode.node.store.sqlite import Sqlite
+from cqnode.node.store.sqlite.database import Sqlite
 from cqnode.node.store.store import Store
 from cqnode.schema.errors import Conflict, NotFound
 from cqnode.schema.times import now_ms, rfc3339

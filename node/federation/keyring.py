@@ -17,7 +17,7 @@ from cqnode.schema.errors import Conflict, NotFound
 from cqnode.schema.times import rfc3339
 from cqnode.sync.envelope import Envelope
 from cqnode.sync.keys import SecretKey
-from cqnode.sync.records import RECORD_TYPE, KeyRecord, Retraction, Signed, digest_of, read_record
+from cqnode.sync.records import RECORD_TYPE, KeyRecord, Retraction, Signed, label_of, read_record
 
 
 class CertifiedKey(TypedDict):
@@ -160,7 +160,7 @@ async def _sign_again(ledger: Ledger, held: list[Held], since: int, result: Revo
             continue
         fields: dict[str, Any] = from_json(one.envelope.payload)
         payload = to_json(fields | {"key": key.id})
-        kept[digest_of(payload)] = Signed(read_record(payload), Envelope.seal(RECORD_TYPE, payload, key))
+        kept[label_of(payload)] = Signed(read_record(payload), Envelope.seal(RECORD_TYPE, payload, key))
     result["signed_again"] += len(kept)
     known = await ledger.tables.records.known(list(kept))
-    await ledger.add([signed for digest, signed in kept.items() if digest not in known])
+    await ledger.add([signed for label, signed in kept.items() if label not in known])

@@ -50,8 +50,8 @@ class PeerLink:
         interest = await current_interest(self._node, inside=peer.org == self.trust().us)
         return Position.resuming(peer.cursor, peer.interest, interest)
 
-    async def known(self, digests: list[str]) -> set[str]:
-        return await self._node.store.read.records.known(digests)
+    async def known(self, labels: list[str]) -> set[str]:
+        return await self._node.store.read.records.known(labels)
 
     async def commit(self, verified: Verified, reached: Position) -> None:
         async def take(ledger: Ledger) -> int:

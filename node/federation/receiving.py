@@ -6,7 +6,7 @@ from typing import NamedTuple
 from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.node import Node
 from cqnode.sync.admission import Gate, Interest, Verified
-from cqnode.sync.records import KeyRecord, Retraction, Signed, UnitRecord, digest_of
+from cqnode.sync.records import KeyRecord, Retraction, Signed, UnitRecord, label_of
 
 
 class Receipt(NamedTuple):
@@ -48,6 +48,6 @@ def _revokes(signed: Signed) -> bool:
 
 async def _new(ledger: Ledger, records: Sequence[Signed]) -> list[Signed]:
     """Another source may have brought some of them while they were being verified."""
-    distinct = {digest_of(signed.envelope.payload): signed for signed in records}
+    distinct = {label_of(signed.envelope.payload): signed for signed in records}
     known = await ledger.tables.records.known(list(distinct))
-    return [signed for digest, signed in distinct.items() if digest not in known]
+    return [signed for label, signed in distinct.items() if label not in known]

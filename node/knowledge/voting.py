@@ -9,7 +9,7 @@ from cqnode.node.knowledge.presentation import present, unit_not_found
 from cqnode.node.node import Node
 from cqnode.node.store.ballots import Ballot
 from cqnode.node.store.unit import Unit
-from cqnode.schema.fields import new_id
+from cqnode.schema.fields import new_row_id
 from cqnode.schema.lessons import FlagRequest, Tier
 from cqnode.schema.replies import KnowledgeUnit
 from cqnode.sync.audience import Audience
@@ -64,7 +64,7 @@ async def _count_all(ledger: Ledger, casts: list[_Cast]) -> list[Unit | Exceptio
         lately.add(ballot[:3])
 
         # A restored node has forgotten the key, and must give the vote the id that it gave before.
-        vote_id = digest_of(f"{caller.id} {unit_id} {retry_key}".encode()) if retry_key else new_id()
+        vote_id = digest_of(f"{caller.id} {unit_id} {retry_key}".encode()) if retry_key else new_row_id()
         ballots.append(ballot._replace(vote_id=vote_id, detail=flag.detail if flag else ""))
         original = _original(unit, units.get(flag.duplicate_of or "") if flag else None)
         if unit.tier is Tier.LOCAL:

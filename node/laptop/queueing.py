@@ -16,7 +16,7 @@ from cqnode.node.store.outbox import Entry
 from cqnode.node.store.store import Tables
 from cqnode.node.store.unit import Unit
 from cqnode.schema.errors import Conflict, CqnodeError, NotFound
-from cqnode.schema.fields import new_id
+from cqnode.schema.fields import new_row_id
 from cqnode.schema.lessons import FlagRequest, Proposal, Tier
 from cqnode.sync.outbox import UNDECIDED, Kind, State
 from cqnode.sync.state import Status
@@ -125,7 +125,7 @@ async def queue_vote(node: Node, unit_id: str, flag: FlagRequest | None, to: Add
         refuse_secrets({"detail": flag.detail})
 
     async def change(ledger: Ledger) -> Entry:
-        entry = Entry(new_id(), Kind.FLAG if flag else Kind.CONFIRM, unit_id, *to, ledger.now)
+        entry = Entry(new_row_id(), Kind.FLAG if flag else Kind.CONFIRM, unit_id, *to, ledger.now)
         if flag:
             entry = entry._replace(flag_reason=flag.reason.value, duplicate_of=flag.duplicate_of)
             await ledger.tables.ballots.add([flag_ballot(entry, flag.detail)] if flag.detail else [])

@@ -47,8 +47,8 @@ class _Sink:
         self.asked_from = position.cursor
         return position
 
-    async def known(self, digests: list[str]) -> set[str]:
-        return await self.node.store.read.records.known(digests)
+    async def known(self, labels: list[str]) -> set[str]:
+        return await self.node.store.read.records.known(labels)
 
     async def commit(self, verified: Verified, reached: Position) -> None:
         async def take(ledger: Ledger) -> Receipt:

@@ -6,7 +6,8 @@ The file's own catalogue says which tables there are, so a new migration needs n
 from pathlib import Path
 
 from cqnode.node.store.connection import Connection, Database, Use
-from cqnode.node.store.sqlite import Sqlite, SqliteConnection
+from cqnode.node.store.sqlite.connection import SqliteConnection
+from cqnode.node.store.sqlite.database import Sqlite
 from cqnode.schema.errors import Invalid
 
 

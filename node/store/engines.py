@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from cqnode.node.store.connection import Database
-from cqnode.node.store.sqlite import Sqlite
+from cqnode.node.store.sqlite.database import Sqlite
 from cqnode.schema.errors import Invalid
 
 

@@ -11,10 +11,10 @@ from cqnode.schema.lessons import Tier
 from cqnode.sync.audience import Audience, may_see
 from cqnode.sync.envelope import Envelope
 from cqnode.sync.feed import MAX_PAGE_BYTES, MAX_PAGE_RECORDS
-from cqnode.sync.records import RECORD_TYPE, Record, Signed, Supersession, Vote, digest_of, read_record
+from cqnode.sync.records import RECORD_TYPE, Record, Signed, Supersession, Vote, label_of, read_record
 
-_DIGEST_LENGTH = 32
-_INSERT = """records (seq, digest, nonce, kind, org, audience, unit_id, successor_id, vote_id,
+_NONCE_LENGTH = 16
+_INSERT = """records (seq, label, nonce, kind, org, audience, unit_id, successor_id, vote_id,
                       via, received_at, erased, size, signature, payload)"""
 
 
@@ -34,11 +34,11 @@ class FeedRow(NamedTuple):
 
 class Records(Table):
     async def add(self, records: Sequence[Signed], via: str | None, now: int) -> None:
-        nonce = secrets.token_hex(8)
+        nonce = secrets.token_hex(_NONCE_LENGTH // 2)
         rows = [
             (
                 self._changes.take(Topic.RECORDS),
-                digest_of(envelope.payload),
+                label_of(envelope.payload),
                 nonce,
                 record.kind,
                 record.org,
@@ -66,9 +66,9 @@ class Records(Table):
         """How many records each organisation has had stored here."""
         return Counter(dict(await self._db.run("SELECT id, records FROM organisations")))
 
-    async def known(self, digests: list[str]) -> set[str]:
-        rows = await self._db.run("SELECT digest FROM records WHERE digest IN ? AND erased = 0", digests)
-        return {digest for (digest,) in rows}
+    async def known(self, labels: list[str]) -> set[str]:
+        rows = await self._db.run("SELECT label FROM records WHERE label IN ? AND erased = 0", labels)
+        return {label for (label,) in rows}
 
     async def known_votes(self, vote_ids: list[str]) -> set[str]:
         sql = "SELECT vote_id FROM records WHERE vote_id IN ? AND vote_id IS NOT NULL"
@@ -118,8 +118,8 @@ class Records(Table):
 
     async def find_cursor(self, cursor: str) -> int:
         """The row that a cursor stands for, or 0. A restored node never reuses a lost row's nonce."""
-        sql = "SELECT seq FROM records WHERE digest = ? AND nonce = ?"
-        rows = await self._db.run(sql, cursor[:_DIGEST_LENGTH], cursor[_DIGEST_LENGTH:])
+        sql = "SELECT seq FROM records WHERE label = ? AND nonce = ?"
+        rows = await self._db.run(sql, cursor[:-_NONCE_LENGTH], cursor[-_NONCE_LENGTH:])
         return int(rows[0][0]) if rows else 0
 
     async def page(
@@ -132,7 +132,7 @@ class Records(Table):
                   AND (org IN ? OR (org IN ? AND kind IN ('key', 'retraction')))
                 ORDER BY seq LIMIT ?
             ), sized AS (SELECT seq, sum(size) OVER (ORDER BY seq) AS total FROM next)
-            SELECT seq, digest || nonce, payload, signature FROM sized JOIN records USING (seq)
+            SELECT seq, label || nonce, payload, signature FROM sized JOIN records USING (seq)
             WHERE total <= ?"""
         tiers = [tier for tier in Tier if may_see(audience, tier)]
         rows = await self._db.run(sql, after, tiers, wanted, former, MAX_PAGE_RECORDS, MAX_PAGE_BYTES)

@@ -16,8 +16,8 @@ CREATE TABLE facts (
 
 CREATE TABLE records (
     seq INTEGER PRIMARY KEY,
-    digest TEXT NOT NULL,
-    nonce TEXT NOT NULL,     -- With the digest, the cursor that stands for this row.
+    label TEXT NOT NULL,     -- The second in which it was signed, then its digest.
+    nonce TEXT NOT NULL,     -- With the label, the cursor that stands for this row.
     kind TEXT NOT NULL,
     org TEXT NOT NULL,
     audience TEXT NOT NULL,
@@ -31,7 +31,7 @@ CREATE TABLE records (
     signature BLOB NOT NULL,
     payload BLOB NOT NULL
 );
-CREATE INDEX records_by_digest ON records (digest);
+CREATE INDEX records_by_label ON records (label);
 CREATE INDEX records_by_unit ON records (unit_id);
 CREATE INDEX records_by_successor ON records (successor_id) WHERE successor_id IS NOT NULL;
 CREATE INDEX records_by_vote ON records (vote_id) WHERE vote_id IS NOT NULL;

@@ -1,51 +1,34 @@
-"""SQLite: its locks, its files, and the little of its dialect that queries do not spell out."""
+"""Statements and transactions on SQLite: its locks, and the little of its dialect that queries leave out."""
 
 import asyncio
 import sqlite3
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path
 from typing import Any
 
-import aiosqlite
 from pydantic_core import to_json
 
-from cqnode.node.store.connection import (
-    LOCK_TIMEOUT_MS,
-    ROWS_PER_SCAN,
-    SOLE_USE_TIMEOUT_MS,
-    Connection,
-    Use,
-    in_use,
-)
+from cqnode.node.store.connection import LOCK_TIMEOUT_MS, SOLE_USE_TIMEOUT_MS, Connection, in_use
+from cqnode.node.store.sqlite.handle import Handle
 from cqnode.schema.errors import Unavailable
 
 _SCRUB_TIMEOUT_MS = 100
-_ROWS_PER_INSERT = 64
-_PRAGMAS = (
-    "synchronous = FULL",
-    "fullfsync = ON",  # Without it, macOS acknowledges writes that a power cut would lose.
-    "secure_delete = ON",
-    "temp_store = MEMORY",
-    "cache_size = -16000",
-    "wal_autocheckpoint = 8000",
-    "journal_size_limit = 67108864",
-)
 
 
 class SqliteConnection(Connection):
     is_shared = False
 
-    def __init__(self, database: aiosqlite.Connection, name: str) -> None:
+    def __init__(self, handle: Handle, name: str) -> None:
         self.name = name
-        self._database = database
+        self._handle = handle
         self._is_writing = False
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        # SQLite ends a transaction by itself on a full disk. What came after would be committed alone.
+        if self._is_writing and not self._handle.in_transaction:
+            raise Unavailable(f"Cannot use {self.name}: the transaction failed. Nothing was changed")
         try:
             yield
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
@@ -54,26 +37,20 @@ class SqliteConnection(Connection):
             raise Unavailable(f"Cannot use {self.name}: {error}. Nothing was changed") from error
 
     async def run(self, sql: str, *values: object) -> list[Any]:
-        # SQLite ends a transaction by itself on a full disk. What came after would be committed alone.
-        if self._is_writing and not self._database.in_transaction:
-            raise Unavailable(f"Cannot use {self.name}: the transaction failed. Nothing was changed")
         if " IN ?" in sql:
             sql = sql.replace(" IN ?", " IN (SELECT value FROM json_each(?))")
             values = tuple(to_json(value).decode() if isinstance(value, list) else value for value in values)
         with self._explained():
-            return list(await self._database.execute_fetchall(sql, values))
+            return await self._handle.run(sql, values)
 
     async def insert(self, into: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> None:
-        """Many rows a statement, since each statement must win the interpreter's lock back."""
-        for start in range(0, len(rows), _ROWS_PER_INSERT):
-            some = rows[start : start + _ROWS_PER_INSERT]
-            places = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
-            await self.run(f"INSERT INTO {into} VALUES {places} {on_conflict}", *chain.from_iterable(some))
+        if rows:
+            with self._explained():
+                await self._handle.insert(into, rows, on_conflict)
 
     async def scan(self, sql: str) -> AsyncIterator[list[Any]]:
         with self._explained():
-            cursor = await self._database.execute(sql)
-            while rows := list(await cursor.fetchmany(ROWS_PER_SCAN)):
+            async for rows in self._handle.scan(sql):
                 yield rows
 
     def wiped(self, column: str) -> str:
@@ -99,7 +76,7 @@ class SqliteConnection(Connection):
             await self._roll_back()
 
     async def _roll_back(self) -> None:
-        if self._database.in_transaction:
+        if self._handle.in_transaction:
             await self.run("ROLLBACK")
 
     async def scrub(self) -> bool:
@@ -158,37 +135,3 @@ class SqliteConnection(Connection):
             if getattr(error.__cause__, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
                 raise in_use(self.name) from None
             raise
-
-
-@dataclass(frozen=True)
-class Sqlite:
-    path: Path
-
-    @asynccontextmanager
-    async def connect(self, use: Use) -> AsyncIterator[SqliteConnection]:
-        try:
-            database = await aiosqlite.connect(
-                self.path, isolation_level=None, timeout=LOCK_TIMEOUT_MS / 1000
-            )
-        except sqlite3.DatabaseError as error:
-            raise Unavailable(
-                f"Cannot open {self.path}: {error}. Check the home folder's owner and mode"
-            ) from None
-        try:
-            connection = SqliteConnection(database, self.path.name)
-            for pragma in _PRAGMAS:
-                await connection.run(f"PRAGMA {pragma}")
-            if use is Use.READING:
-                await connection.run("PRAGMA query_only = ON")
-            if use is Use.SOLE:
-                await connection.lock_others_out()
-            yield connection
-        finally:
-            await database.close()
-
-    async def listen(self, committed: Callable[[], None]) -> None:
-        """SQLite tells no process of another's commits."""
-
-    async def while_leased(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
-        """A home folder has one server."""
-        await work()
