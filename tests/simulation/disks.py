@@ -3,6 +3,8 @@
 import asyncio
 import re
 import sqlite3
+from contextlib import asynccontextmanager
+from itertools import chain
 from pathlib import Path
 
 from simulation.determinism import here
@@ -10,26 +12,31 @@ from simulation.determinism import here
 _WAITING = re.compile(r"PRAGMA (synchronous|busy_timeout) = (\w+)")
 
 
-class Connection:
-    """What the store uses of aiosqlite. Other tasks run between statements, outside a transaction."""
+class Handle:
+    """Stands in for the store's own. Other tasks run between statements, outside a transaction."""
 
-    def __init__(self, path, **options):
+    def __init__(self, path):
         self.path = Path(path)
-        self.raw = sqlite3.connect(path, **options | {"timeout": 0})
+        self.raw = sqlite3.connect(path, timeout=0, isolation_level=None)
         self.raw.execute("PRAGMA synchronous = OFF")
         self.syncs_commits = False
         self._machine = here.get()
         self._machine.disk.connections.append(self)
 
     @classmethod
-    async def open(cls, path, **options):
-        return cls(path, **options)
+    @asynccontextmanager
+    async def open(cls, path, is_for_many):
+        handle = cls(path)
+        try:
+            yield handle
+        finally:
+            handle.drop()
 
     @property
     def in_transaction(self):
         return self.raw is not None and self.raw.in_transaction
 
-    async def execute_fetchall(self, sql, values=()):
+    async def run(self, sql, values=()):
         if not self.in_transaction:
             await asyncio.sleep(0)
         self._machine.draw_power()
@@ -42,26 +49,19 @@ class Connection:
             return []
         return self.raw.execute(sql, values).fetchall()
 
-    async def execute(self, sql):
-        return _Cursor(await self.execute_fetchall(sql))
+    async def insert(self, into, rows, on_conflict):
+        places = ",".join([f"({','.join('?' * len(rows[0]))})"] * len(rows))
+        await self.run(f"INSERT INTO {into} VALUES {places} {on_conflict}", [*chain.from_iterable(rows)])
 
-    async def close(self):
-        self.drop()
+    async def scan(self, sql):
+        if rows := await self.run(sql):
+            yield rows
 
     def drop(self):
         if self.raw is not None:
             self.raw.close()
             self.raw = None
             self._machine.disk.connections.remove(self)
-
-
-class _Cursor:
-    def __init__(self, rows):
-        self._rows = rows
-
-    async def fetchmany(self, count):
-        some, self._rows = self._rows[:count], self._rows[count:]
-        return some
 
 
 class Disk:

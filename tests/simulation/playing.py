@@ -13,7 +13,7 @@ from cqnode.schema.errors import CqnodeError
 from simulation.actions import Actions, Founding
 from simulation.checks import check_step
 from simulation.determinism import Loop, determined
-from simulation.disks import Connection
+from simulation.disks import Handle
 from simulation.machines import PowerCut
 from simulation.mishaps import Mishaps
 from simulation.settling import check_end
@@ -22,7 +22,7 @@ from simulation.world import World, require
 
 _STEP_SECONDS = 0.003
 _REPLACEMENTS = {
-    "aiosqlite.connect": Connection.open,
+    "cqnode.node.store.sqlite.database.Handle": Handle,
     "os.fsync": lambda _: None,
     "cqnode.node.store.store.POLL_SECONDS": 86_400,  # No other process writes to these homes.
     "cqnode.node.search.indexer.MIN_STORED_TEXTS": 3,  # So that the word index reaches the disk.

@@ -5,7 +5,8 @@ import pytest
 from cqnode.node.client.connected_desk import ConnectedDesk
 from cqnode.node.federation import keyring
 from cqnode.node.knowledge import ledger, projection, voting
-from cqnode.node.store import records, sqlite
+from cqnode.node.store import records
+from cqnode.node.store.sqlite import connection, database
 from cqnode.schema.fields import new_id
 from cqnode.sync import admission, retention, state, tally
 from cqnode.sync.records import Verdict
@@ -22,7 +23,7 @@ def partners_get_the_private_feed(patch):
 
 
 def commits_are_not_synced(patch):
-    patch(sqlite, "_PRAGMAS", [pragma.replace("= FULL", "= NORMAL") for pragma in sqlite._PRAGMAS])
+    patch(database, "_PRAGMAS", [pragma.replace("= FULL", "= NORMAL") for pragma in database._PRAGMAS])
 
 
 def a_resent_vote_has_a_new_key(patch):
@@ -65,7 +66,7 @@ def erased_text_stays_in_the_log(patch):
     async def done(connection):
         return True
 
-    patch(sqlite.SqliteConnection, "scrub", done)
+    patch(connection.SqliteConnection, "scrub", done)
 
 
 @pytest.mark.parametrize(

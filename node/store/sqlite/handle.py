@@ -7,7 +7,7 @@ must win the interpreter's lock back. Whatever can wait for a lock, or for a com
 import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, nullcontext
 from itertools import chain
 from pathlib import Path
 from time import perf_counter
@@ -39,8 +39,8 @@ class Handle:
             return sqlite3.connect(path, timeout_ms / 1000, isolation_level=None, check_same_thread=False)
 
         connection = connect(LOCK_TIMEOUT_MS)
-        with closing(connect(0) if is_for_many else connection) as direct:
-            async with aiosqlite.Connection(lambda: connection, ROWS_PER_SCAN) as threaded:
+        async with aiosqlite.Connection(lambda: connection, ROWS_PER_SCAN) as threaded:
+            with closing(connect(0)) if is_for_many else nullcontext(connection) as direct:
                 yield cls(threaded, direct)
 
     @property
