@@ -11,7 +11,7 @@ from cqnode.schema.errors import Unavailable
 
 _TURN_SECONDS = 0.003
 _BURST_CHANGES = 100
-_LULL_SECONDS = 0.5
+_LULL_SECONDS = 1.5  # Longer than a sync takes over one page.
 _LONGEST_DEFERRAL_SECONDS = 10
 
 log = logging.getLogger(__name__)
