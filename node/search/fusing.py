@@ -10,12 +10,12 @@ from pyroaring import BitMap
 from cqnode.node.search.closeness import Closeness
 from cqnode.node.search.index import Index
 from cqnode.node.search.meanings import Meanings
-from cqnode.node.search.pacing import Turn
 from cqnode.node.search.postings import Edition
 from cqnode.node.search.ranking import context_matches
 from cqnode.node.search.text import Scores, score
 from cqnode.node.search.weights import query_weights, standing
 from cqnode.node.search.words import terms_of
+from cqnode.node.turns import Turn
 from cqnode.schema.lessons import Query
 from cqnode.schema.scoring import relevance
 from cqnode.sync.audience import Audience

@@ -50,7 +50,7 @@ class Index:
         bitmaps = self._fields[field]
         keys = map(self.aliases.key, values)
         found = [bitmaps[spelling] for key in keys for spelling in self._spellings.get((field, key), ())]
-        return found[0] if len(found) == 1 else BitMap.union(_NOTHING, *found)
+        return BitMap.union(*found) if len(found) > 1 else found[0] if found else _NOTHING
 
     def confidence_levels(self, viewer: object) -> list[tuple[int, BitMap]]:
         """The units at each confidence, as an audience or `review` sees it, highest first."""

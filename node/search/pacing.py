@@ -1,31 +1,19 @@
-"""Long work gives way: to tag queries by taking turns, and to bursts of writes by waiting for a lull."""
+"""Indexing gives way to bursts of writes, by waiting for a lull."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from time import monotonic, perf_counter
+from time import monotonic
 
 from cqnode.node.store.sequence import Topic
 from cqnode.node.store.store import Store
 from cqnode.schema.errors import Unavailable
 
-_TURN_SECONDS = 0.003
 _BURST_CHANGES = 100
 _LULL_SECONDS = 1.5  # Longer than a sync takes over one page.
 _LONGEST_DEFERRAL_SECONDS = 10
 
 log = logging.getLogger(__name__)
-
-
-class Turn:
-    def __init__(self) -> None:
-        self._began = perf_counter()
-
-    async def yield_if_over(self) -> None:
-        """Not at every step: on a busy server, each yield waits for a whole round of requests."""
-        if perf_counter() - self._began > _TURN_SECONDS:
-            await asyncio.sleep(0)
-            self._began = perf_counter()
 
 
 def latest_change(store: Store) -> int:

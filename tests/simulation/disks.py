@@ -49,6 +49,9 @@ class Handle:
             return []
         return self.raw.execute(sql, values).fetchall()
 
+    async def begin_writing(self):
+        await self.run("BEGIN IMMEDIATE")
+
     async def insert(self, into, rows, on_conflict):
         places = ",".join([f"({','.join('?' * len(rows[0]))})"] * len(rows))
         await self.run(f"INSERT INTO {into} VALUES {places} {on_conflict}", [*chain.from_iterable(rows)])

@@ -58,7 +58,8 @@ class SqliteConnection(Connection):
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[None]:
-        await self.run("BEGIN IMMEDIATE")
+        with self._explained():
+            await self._handle.begin_writing()
         self._is_writing = True
         try:
             yield
