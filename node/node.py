@@ -21,6 +21,7 @@ from cqnode.node.store.sequence import Topic
 from cqnode.node.store.store import Batch, Store, Tables
 from cqnode.schema.errors import Conflict
 from cqnode.schema.tags import Aliases
+from cqnode.sync.verifier import Verifier
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -39,6 +40,7 @@ class Node:
         self.words = Indexer(store, self.spawn)
         self.meanings = Meanings(store, self.spawn, settings.search.model, home.path)
         self.authenticator = Authenticator(store, settings, self.spawn, home.keys)
+        self.verifier = Verifier()
         self._batches: dict[LedgerBatch[Any, Any], Batch[Any, Any]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -61,6 +63,7 @@ class Node:
                 for task in node._tasks:
                     task.cancel()
                 await asyncio.gather(*node._tasks, return_exceptions=True)
+                await node.verifier.stop()
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run `work` in the background until it ends or the node closes."""

@@ -12,9 +12,9 @@
 Every holder stored a certificate before the records that rest on it, so every feed has them in that order.
 """
 
-import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Container, Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from cqnode.schema.errors import Invalid
@@ -31,10 +31,10 @@ from cqnode.sync.records import (
     read_record,
 )
 from cqnode.sync.trust import Trust
+from cqnode.sync.verifier import Verifier
 
 MAX_KEYS_PER_ORGANISATION = 2000
 UNTRUSTED = "its organisation is not trusted: "
-_VERIFYING_THREADS = 2
 _LINES_PER_STEP = 250  # Between steps, the event loop serves other callers.
 
 Known = Callable[[list[str]], Awaitable[set[str]]]  # Which of these labels we hold.
@@ -67,13 +67,14 @@ class Verified(NamedTuple):
     refusals: list[str]
 
 
-async def verify(lines: Sequence[bytes], interest: Interest, known: Known) -> Verified:
+async def verify(lines: Sequence[bytes], interest: Interest, known: Known, verifier: Verifier) -> Verified:
     """Records that we already hold cost no parsing and no verifying."""
     candidates: list[Signed] = []
     refusals: list[str] = []
     for start in range(0, len(lines), _LINES_PER_STEP):
         candidates += await _read(lines[start : start + _LINES_PER_STEP], interest, known, refusals)
-    genuine = await _genuine(candidates)
+    claims = [(envelope, record.key) for record, envelope in candidates]
+    genuine = list(compress(candidates, await verifier.are_genuine(claims)))
     refusals += ["the signature does not match"] * (len(candidates) - len(genuine))
     return Verified(genuine, refusals)
 
@@ -107,18 +108,6 @@ def _asked_for(record: Record, interest: Interest) -> Record:
     if record.audience is not Tier.PUBLIC and not (interest.inside and record.org == interest.us):
         raise Invalid("it is private, and came from outside its organisation")
     return record
-
-
-async def _genuine(candidates: Sequence[Signed]) -> list[Signed]:
-    """Verifying releases the interpreter's lock, so threads share the work and the event loop goes on."""
-
-    def check(share: Sequence[Signed]) -> list[Signed]:
-        return [signed for signed in share if signed.envelope.is_signed_by(signed.record.key)]
-
-    size = max(16, -(-len(candidates) // _VERIFYING_THREADS))
-    shares = (candidates[start : start + size] for start in range(0, len(candidates), size))
-    checked = await asyncio.gather(*(asyncio.to_thread(check, share) for share in shares))
-    return [signed for share in checked for signed in share]
 
 
 class Gate:

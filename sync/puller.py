@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from cqnode.discovery.addresses import API_PATH, is_loopback
 from cqnode.discovery.transport import Endpoint, Reply, Transport
 from cqnode.schema.errors import CqnodeError, RemoteError
-from cqnode.sync.admission import Interest, Verified, verify
+from cqnode.sync.admission import Interest, Verified
 from cqnode.sync.feed import (
     FEED_PATH,
     MAX_ORGANISATIONS,
@@ -61,7 +61,7 @@ class Sink(Protocol):
     async def position(self) -> Position:
         """What to ask for now, and from where."""
 
-    async def known(self, labels: list[str]) -> set[str]: ...
+    async def verify(self, lines: Sequence[bytes], interest: Interest) -> Verified: ...
 
     async def commit(self, verified: Verified, reached: Position) -> None: ...
 
@@ -118,7 +118,7 @@ async def pull_page(
         page = Page.read(reply.accepted())
         if page.lines and page.cursor == cursor:
             raise RemoteError("the feed sends records, and its cursor does not advance")
-        return page, await verify(page.lines, interest, sink.known)
+        return page, await sink.verify(page.lines, interest)
 
     position = await sink.position()
     page, verified = await fetch(position, wait_seconds)

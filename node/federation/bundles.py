@@ -15,11 +15,11 @@ from typing_extensions import TypedDict
 
 from cqnode.node.accounts.caller import Caller, Role
 from cqnode.node.federation.founding import found
-from cqnode.node.federation.receiving import current_interest, receive
+from cqnode.node.federation.receiving import current_interest, receive, verify_for
 from cqnode.node.node import Node
 from cqnode.schema.errors import Invalid, explain
 from cqnode.schema.fields import Model
-from cqnode.sync.admission import UNTRUSTED, verify
+from cqnode.sync.admission import UNTRUSTED
 from cqnode.sync.audience import Audience
 from cqnode.sync.envelope import MAX_ENVELOPE_BYTES
 from cqnode.sync.feed import MAX_PAGE_BYTES, MAX_PAGE_RECORDS
@@ -116,7 +116,7 @@ async def import_bundle(node: Node, caller: Caller, file: BinaryIO, name: str) -
 
 async def _take(node: Node, page: list[bytes], name: str) -> tuple[int, list[str]]:
     interest = await current_interest(node, inside=False)
-    verified = await verify(page, interest, node.store.read.records.known)
+    verified = await verify_for(node, page, interest)
     return await node.change(lambda ledger: receive(ledger, verified, f"the bundle {name}"))
 
 

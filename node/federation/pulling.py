@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from cqnode.discovery.transport import Endpoint, Transport
-from cqnode.node.federation.receiving import current_interest, receive
+from cqnode.node.federation.receiving import current_interest, receive, verify_for
 from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.node import Node
 from cqnode.node.store.peers import Peer
@@ -15,7 +15,7 @@ from cqnode.node.store.sequence import Topic
 from cqnode.node.store.store import Tables
 from cqnode.schema.errors import NotFound, Unavailable
 from cqnode.schema.times import now_ms
-from cqnode.sync.admission import Verified
+from cqnode.sync.admission import Interest, Verified
 from cqnode.sync.feed import MAX_PAGE_RECORDS
 from cqnode.sync.puller import FIRST_RETRY_SECONDS, Position, Puller, Source
 from cqnode.sync.trust import Trust
@@ -50,8 +50,8 @@ class PeerLink:
         interest = await current_interest(self._node, inside=peer.org == self.trust().us)
         return Position.resuming(peer.cursor, peer.interest, interest)
 
-    async def known(self, labels: list[str]) -> set[str]:
-        return await self._node.store.read.records.known(labels)
+    async def verify(self, lines: Sequence[bytes], interest: Interest) -> Verified:
+        return await verify_for(self._node, lines, interest)
 
     async def commit(self, verified: Verified, reached: Position) -> None:
         async def take(ledger: Ledger) -> int:

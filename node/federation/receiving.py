@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.node import Node
-from cqnode.sync.admission import Gate, Interest, Verified
+from cqnode.sync.admission import Gate, Interest, Verified, verify
 from cqnode.sync.records import KeyRecord, Retraction, Signed, UnitRecord, label_of
 
 
@@ -22,6 +22,10 @@ async def current_interest(node: Node, inside: bool) -> Interest:
     former = frozenset(held.keys() - wanted)
     cap = node.settings.max_records_per_partner
     return Interest(trust.us, wanted, former, inside, cap, len(trust.revoked), node.identity.can_sign)
+
+
+async def verify_for(node: Node, lines: Sequence[bytes], interest: Interest) -> Verified:
+    return await verify(lines, interest, node.store.read.records.known, node.verifier)
 
 
 async def receive(ledger: Ledger, verified: Verified, via: str) -> Receipt:

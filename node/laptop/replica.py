@@ -1,11 +1,11 @@
 """The replica: the organisation's signed records, verified and applied just as another of its nodes would."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from cqnode.node.federation.receiving import Receipt, current_interest, receive
+from cqnode.node.federation.receiving import Receipt, current_interest, receive, verify_for
 from cqnode.node.knowledge.ledger import Ledger
 from cqnode.node.knowledge.local import discard
 from cqnode.node.laptop.connection import Target
@@ -14,7 +14,7 @@ from cqnode.node.store.facts import HomeFacts
 from cqnode.node.store.outbox import Replica
 from cqnode.schema.errors import RemoteError
 from cqnode.schema.lessons import Tier
-from cqnode.sync.admission import Verified
+from cqnode.sync.admission import Interest, Verified
 from cqnode.sync.puller import Position, pull_page
 
 if TYPE_CHECKING:
@@ -47,8 +47,8 @@ class _Sink:
         self.asked_from = position.cursor
         return position
 
-    async def known(self, labels: list[str]) -> set[str]:
-        return await self.node.store.read.records.known(labels)
+    async def verify(self, lines: Sequence[bytes], interest: Interest) -> Verified:
+        return await verify_for(self.node, lines, interest)
 
     async def commit(self, verified: Verified, reached: Position) -> None:
         async def take(ledger: Ledger) -> Receipt:

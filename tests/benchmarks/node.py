@@ -34,7 +34,7 @@ def first_sync(source, folder, count):
     partner = Home(folder / "partner")
     with partner.serving():
         partner.run("peer", "join", source.run("peer", "invite").strip())
-        took = wait_for(lambda: partner.call("/knowledge/stats")["total_count"] == count, pause=0.1)
+        took = wait_for(lambda: partner.call("/knowledge/stats")["total_count"] == count, pause=0.25)
         limit = verifying_seconds(count)
         row("First sync", f"{took:.1f} s", f"verifying alone: {limit:.1f} s", f"{took / limit:.1f}x")
         row("Peak memory of the partner", f"{partner.peak_megabytes():.0f} MB")

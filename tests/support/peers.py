@@ -29,6 +29,7 @@ class SimulatedPeer(Organisation):
         self.answer = self._next_page
         self.requests = []
         self.skew_ms = 0
+        self.page_size = 600
         self._pulled = 0
         self._grown = asyncio.Event()
 
@@ -82,5 +83,5 @@ class SimulatedPeer(Organisation):
         while asked["wait_seconds"] and start == len(self.lines):
             self._grown.clear()
             await self._grown.wait()
-        lines = self.lines[start : start + 600]
+        lines = self.lines[start : start + self.page_size]
         return page(str(start + len(lines)), lines)
