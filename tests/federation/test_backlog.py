@@ -36,7 +36,7 @@ async def test_a_forgery_in_a_backlog_is_refused_and_its_neighbours_are_served(s
     assert site.node.verifier._process is not None
     replies = [await site.agent.get(f"/knowledge/{id_of(unit)}") for unit in units[699:702]]
     assert [reply.status for reply in replies] == [200, 404, 200]
-    assert (await peer_of(site.node, "globex"))["refused"] == 1
+    assert (await peer_of(site.node, "globex"))["records_refused"] == 1
 
 
 async def test_a_caller_never_gets_the_answers_of_one_that_left(verifier):
