@@ -42,7 +42,7 @@ class Standing(NamedTuple):
         link = (target and await tables.links.get(target.id)) or Link("")
         address = Address(target.url if target else "", link.recipient)
         counts: Counter[str] = Counter()
-        for state, _, url, recipient, size in await tables.outbox.piles():
+        for state, url, recipient, size in await tables.outbox.piles():
             if state == State.QUEUED and not address.takes(url, recipient):
                 counts["held"] += size
             else:

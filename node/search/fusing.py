@@ -15,10 +15,10 @@ from cqnode.node.search.ranking import context_matches
 from cqnode.node.search.text import Scores, score
 from cqnode.node.search.weights import query_weights, standing
 from cqnode.node.search.words import terms_of
-from cqnode.node.turns import Turn
 from cqnode.schema.lessons import Query
 from cqnode.schema.scoring import relevance
 from cqnode.sync.audience import Audience
+from cqnode.sync.turns import Turn
 
 _CANDIDATES = 200
 _TEXTS_READ = 30

@@ -13,7 +13,7 @@ from cqnode.node.search.weights import PROMINENT_LEVEL, TOP_LEVEL, term_levels
 from cqnode.node.store.sequence import Topic
 from cqnode.node.store.store import Store, Tables
 from cqnode.node.store.words import BLOCK_BITS, SLOT_BITS, IndexedText, Text
-from cqnode.node.turns import Turn
+from cqnode.sync.turns import Turn
 
 MAX_CACHED_BYTES = 16 * 1024 * 1024
 MAX_TAIL_BYTES = 2 * 1024 * 1024

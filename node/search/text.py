@@ -9,7 +9,7 @@ from cqnode.node.search.bitsliced import Numbers, best_first
 from cqnode.node.search.postings import Edition
 from cqnode.node.search.weights import rarity
 from cqnode.node.search.words import required_terms
-from cqnode.node.turns import Turn
+from cqnode.sync.turns import Turn
 
 MAX_TERMS_READ = 512
 MAX_TERMS_SCORED = 40

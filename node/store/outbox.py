@@ -38,7 +38,6 @@ class Pile(NamedTuple):
     """How many entries are alike in these ways."""
 
     state: str
-    kind: str
     url: str
     recipient: str
     size: int
@@ -107,7 +106,7 @@ class Outbox(RowTable[Entry]):
         return {id: Text(status, nominated, body or b"") for id, status, nominated, body in rows}
 
     async def piles(self) -> list[Pile]:
-        alike = "state, kind, url, recipient"
+        alike = "state, url, recipient"
         return [
             Pile(*row) for row in await self._db.run(f"SELECT {alike}, count(*) FROM outbox GROUP BY {alike}")
         ]

@@ -17,7 +17,7 @@ from typing import Any, Self
 import aiosqlite
 
 from cqnode.node.store.connection import LOCK_TIMEOUT_MS, ROWS_PER_SCAN
-from cqnode.node.turns import Turn
+from cqnode.sync.turns import Turn
 
 _TURN_SECONDS = 0.01
 _BRIEF_SECONDS = 0.001
