@@ -8,7 +8,7 @@ from cqnode.node.knowledge import ledger, projection, voting
 from cqnode.node.store import records
 from cqnode.node.store.sqlite import connection, database
 from cqnode.schema.fields import new_id
-from cqnode.sync import admission, retention, state, tally
+from cqnode.sync import retention, state, tally, verifier
 from cqnode.sync.records import Verdict
 from cqnode.sync.trust import Trust
 from simulation.playing import Failure, play, shorten
@@ -39,10 +39,7 @@ def a_revocation_signs_nothing_again(patch):
 
 
 def signatures_are_not_checked(patch):
-    async def all_of_them(candidates):
-        return list(candidates)
-
-    patch(admission, "_genuine", all_of_them)
+    patch(verifier, "_check", lambda claims: [True] * len(claims))
 
 
 def rulings_are_ignored(patch):
