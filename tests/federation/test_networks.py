@@ -4,7 +4,9 @@ import asyncio
 import sys
 
 import pytest
+from zeroconf import ServiceStateChange
 
+from cqnode.discovery.mdns import Neighbourhood
 from cqnode.node.accounts.caller import OPERATOR
 from cqnode.node.knowledge import reviewing
 from cqnode.node.knowledge.voting import vote
@@ -152,3 +154,19 @@ async def test_a_node_on_loopback_is_found_from_its_machine_and_from_no_other(ho
     assert browsed == {}
     refused = await right.cqnode(tmp_path / "visitor", "discover", "--interface", "wlan7", code=1)
     assert "eth0 (10.77.0.2)" in refused.err
+
+
+async def test_beyond_256_nodes_the_one_heard_longest_ago_is_forgotten():
+    class Unplugged(Neighbourhood):
+        async def _resolve(self, instance):
+            return instance
+
+    neighbourhood = Unplugged(zeroconf=None, interfaces=[])
+    first, second, *others, extra = [f"node-{number}" for number in range(257)]
+    for name in (first, second, *others):
+        neighbourhood._heard(name, ServiceStateChange.Added)
+    neighbourhood._heard(first, ServiceStateChange.Updated)
+    assert len(await neighbourhood.sightings()) == 256
+
+    neighbourhood._heard(extra, ServiceStateChange.Added)
+    assert set(await neighbourhood.sightings()) == {first, *others, extra}

@@ -7,6 +7,7 @@ import pytest
 
 from cqnode.node.accounts.caller import OPERATOR
 from cqnode.node.knowledge import repairing
+from cqnode.node.knowledge.voting import vote
 from cqnode.schema.errors import Conflict, Invalid, NotFound
 from support.homes import rule, served, synced
 from support.lessons import lesson
@@ -164,6 +165,17 @@ async def test_provenance_notices_an_altered_database(site, engine):
     assert "verified" in (await site.cli("provenance", unit_id)).out
     engine.sql(site.home, "UPDATE records SET signature = substr(signature, 2) WHERE kind = 'unit'")
     assert "DO NOT VERIFY" in (await site.cli("provenance", unit_id, code=1)).out
+
+
+async def test_provenance_counts_every_vote_and_verifies_the_latest_200(start_site, engine):
+    site = await start_site("acme", repeat_vote_window=0)
+    unit_id = await site.published()
+    await asyncio.gather(*(vote(site.node, OPERATOR, unit_id) for _ in range(201)))
+    oldest = engine.sql(site.home, "SELECT seq FROM records WHERE kind = 'vote' ORDER BY seq LIMIT 2").split()
+    for seq, verified in zip(oldest, [True, False], strict=True):
+        engine.sql(site.home, f"UPDATE records SET signature = substr(signature, 2) WHERE seq = {seq}")
+        traced = await site.agent.ok("GET", f"/knowledge/{unit_id}/provenance")
+        assert (traced["verified"], traced["votes"][0]["confirmations"]) == (verified, 201)
 
 
 async def test_a_long_list_of_organisations_is_sent_once_and_again_when_it_is_forgotten(partners, start_peer):

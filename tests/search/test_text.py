@@ -70,6 +70,21 @@ def test_long_text_keeps_both_its_ends():
     assert text.startswith("first") and text.endswith("last?")
 
 
+async def test_of_many_words_the_first_and_last_256_are_looked_up(site):
+    words = [str(1000 + place) for place in range(513)]
+    before, middle, after = [await site.approved(lesson(word)) for word in words[255:258]]
+    assert set(await site.agent.found(q=" ".join(words[:512]))) == {before, middle, after}
+    assert set(await site.agent.found(q=" ".join(words))) == {before, after}
+
+
+async def test_only_the_40_rarest_words_are_scored(site):
+    words = [str(1000 + place) for place in range(40)]
+    rare = await site.approved(lesson(" ".join(words)))
+    common = [await site.approved(lesson(f"Timeout in {place}")) for place in ("Oslo", "Lima")]
+    assert set(await site.agent.found(q=" ".join(["timeout", *words[:39]]))) == {rare, *common}
+    assert await site.agent.found(q=" ".join(["timeout", *words])) == [rare]
+
+
 async def test_a_rare_word_counts_for_more_and_so_does_the_summary(site):
     common = [await site.approved(lesson(f"Timeout number {number}")) for number in range(4)]
     in_detail = await site.approved(lesson(detail="The handshake stalls."))
