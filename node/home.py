@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from cqnode.node.files import write_secret as write_secret
 from cqnode.schema.errors import Invalid
 from cqnode.sync.keys import SecretKey
 
