@@ -34,12 +34,12 @@ class FeedRow(NamedTuple):
 
 class Records(Table):
     async def add(self, records: Sequence[Signed], via: str | None, now: int) -> None:
-        nonce = secrets.token_hex(_NONCE_LENGTH // 2)
+        nonces = secrets.token_hex(_NONCE_LENGTH // 2 * len(records))
         rows = [
             (
                 self._changes.take(Topic.RECORDS),
                 label_of(envelope.payload),
-                nonce,
+                nonces[place * _NONCE_LENGTH : (place + 1) * _NONCE_LENGTH],
                 record.kind,
                 record.org,
                 record.audience.value,
@@ -53,7 +53,7 @@ class Records(Table):
                 envelope.signature,
                 envelope.payload,
             )
-            for record, envelope in records
+            for place, (record, envelope) in enumerate(records)
         ]
         await self._db.insert(_INSERT, rows)
         await self._db.insert(

@@ -6,6 +6,7 @@ import json
 
 from cqnode.node.accounts.caller import OPERATOR
 from cqnode.node.knowledge import repairing, reviewing
+from cqnode.sync.records import label_of
 from support.homes import rule
 from support.lessons import lesson
 from support.signers import id_of
@@ -76,3 +77,14 @@ async def test_votes_and_blocks_stay_home_when_they_should(start_site, start_pee
     assert await site.agent.has_confidence(id_of(liked), 0.6)
     assert await site.anonymous.has_confidence(id_of(liked), 0.5)
     assert [record["kind"] for record in payloads(await peer.pull(site, [site.org]))] == ["key"]
+
+
+async def test_a_made_up_cursor_does_not_confirm_a_guess_at_a_private_record(site, start_peer):
+    peer = await start_peer("globex", site)
+    unit_id = await site.published(lesson(extensions={"acme:customer": "Initech"}))
+    whole = await peer.pull(site, [site.org])
+    private, public = [
+        label_of(one.envelope.payload) for one in await site.node.store.read.records.on_units([unit_id])
+    ]
+    guessed = json.loads(whole.body.splitlines()[0])["cursor"].replace(public, private)
+    assert (await peer.pull(site, [site.org], cursor=guessed)).body == whole.body
