@@ -1,10 +1,10 @@
 """A backlog's signatures are checked by a second process, which may die or be left in mid-page."""
 
 import asyncio
+import sys
 
 import pytest
 
-from cqnode.schema.errors import Unavailable
 from cqnode.sync.verifier import BACKLOG_SIGNATURES, Verifier
 from support.homes import peer_of
 from support.signers import Organisation, id_of
@@ -18,6 +18,11 @@ def claims(*, forgery_at):
     signed = Organisation("globex").unit()
     some = [forged(signed) if place == forgery_at else signed for place in range(BACKLOG_SIGNATURES)]
     return [(envelope, record.key) for record, envelope in some]
+
+
+async def refused(verifier, *, forgery_at):
+    answers = await verifier.are_genuine(claims(forgery_at=forgery_at))
+    return [place for place, is_genuine in enumerate(answers) if not is_genuine]
 
 
 @pytest.fixture
@@ -44,14 +49,24 @@ async def test_a_caller_never_gets_the_answers_of_one_that_left(verifier):
     left = asyncio.create_task(verifier.are_genuine(claims(forgery_at=1)))
     await asyncio.sleep(0)
     left.cancel()
-    answers = await verifier.are_genuine(claims(forgery_at=2))
-    assert [place for place, is_genuine in enumerate(answers) if not is_genuine] == [2]
+    assert await refused(verifier, forgery_at=2) == [2]
 
 
-async def test_a_process_that_dies_fails_one_page_and_is_replaced(verifier):
+async def test_a_process_that_dies_loses_no_page_and_is_replaced(verifier):
     await verifier.are_genuine(claims(forgery_at=0))
     verifier._process.kill()
     await verifier._process.wait()
-    with pytest.raises(Unavailable, match="checks signatures"):
-        await verifier.are_genuine(claims(forgery_at=0))
-    assert sum(await verifier.are_genuine(claims(forgery_at=0))) == BACKLOG_SIGNATURES - 1
+    assert await refused(verifier, forgery_at=1) == [1]
+    assert await refused(verifier, forgery_at=2) == [2]
+    assert verifier._process.returncode is None
+
+
+async def test_a_process_that_cannot_start_stalls_no_backlog(verifier, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "missing"))
+    assert await refused(verifier, forgery_at=100) == [100]
+
+
+async def test_what_python_prints_as_it_starts_is_not_taken_for_answers(verifier, monkeypatch, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('hello')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert await refused(verifier, forgery_at=100) == [100]
