@@ -88,7 +88,7 @@ async def restore(home: Home, settings: Settings, path: Path, overwrite: bool) -
         return Restored(
             name=node.identity.name,
             made_at=rfc3339(made_at),
-            units=(await node.store.read.units.by_origin()).total(),
+            units=await node.store.read.units.count_shared(),
             local_units_left_out=left_out,
             kept=kept,
             replaced_files_are_in=str(set_aside) if set_aside else None,

@@ -51,7 +51,7 @@ async def back_up(home: Home, settings: Settings, path: Path) -> Backup:
             if home.config.name in files:
                 files[home.config.name] = _without_database(files[home.config.name])
             async with Store.open(Sqlite(snapshot)) as saved:
-                units = (await saved.read.units.by_origin()).total()
+                units = await saved.read.units.count_shared()
                 local_units = await saved.read.units.count_local()
             with replacing(path) as stream:
                 archive.pack(stream, made_at, snapshot, files)

@@ -145,7 +145,7 @@ async def join(node: Node, caller: Caller, given: Invite, how: Joining) -> Joine
 
 
 async def _require_empty(tables: Tables) -> None:
-    if await tables.units.by_origin() or await tables.peers.all():
+    if await tables.units.count_shared() or await tables.peers.all():
         raise Conflict(
             "Only a node with no units or peers can join another organisation. "
             "Export this one's units, join from a new --home, and import them there"

@@ -1,6 +1,5 @@
 """The units table, and the texts that its rows point to."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -92,17 +91,15 @@ class Units(Table):
                     ORDER BY coalesce(reviewed_at, created_at) DESC LIMIT ?"""
         return await self._where(clause, list(REVIEWABLE), limit)
 
-    async def by_origin(self) -> Counter[str]:
-        """How many units' text we hold of each organisation. Local units are no organisation's."""
-        sql = (
-            "SELECT origin, count(*) FROM units WHERE text_id IS NOT NULL AND tier != 'local' GROUP BY origin"
-        )
-        return Counter(dict(await self._db.run(sql)))
-
     async def count_local(self) -> int:
-        [(count,)] = await self._db.run(
-            "SELECT count(*) FROM units WHERE text_id IS NOT NULL AND tier = 'local'"
-        )
+        return await self._count("tier = 'local'")
+
+    async def count_shared(self) -> int:
+        return await self._count("tier != 'local'")
+
+    async def _count(self, clause: str) -> int:
+        """Only units whose text we hold."""
+        [(count,)] = await self._db.run(f"SELECT count(*) FROM units WHERE text_id IS NOT NULL AND {clause}")
         return int(count)
 
     async def forget_local(self) -> int:
