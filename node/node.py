@@ -104,6 +104,7 @@ class Node:
 
     async def _reread_identity(self) -> None:
         self._adopt(await Identity.read(self.home, self.store.read))
+        self.catalog.notice_renaming(self.identity.trust)
 
     def _adopt(self, identity: Identity) -> None:
         if self._sealer:

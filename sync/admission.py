@@ -31,6 +31,7 @@ from cqnode.sync.records import (
     read_record,
 )
 from cqnode.sync.trust import Trust
+from cqnode.sync.turns import Turn
 from cqnode.sync.verifier import Verifier
 
 MAX_KEYS_PER_ORGANISATION = 2000
@@ -82,8 +83,9 @@ async def verify(lines: Sequence[bytes], interest: Interest, known: Known, verif
 async def _read(
     lines: Sequence[bytes], interest: Interest, known: Known, refusals: list[str]
 ) -> list[Signed]:
-    envelopes = {}
+    envelopes, turn = {}, Turn()
     for line in lines:
+        await turn.yield_if_over()
         try:
             envelope = Envelope.parse(RECORD_TYPE, line)
             envelopes[label_of(envelope.payload), envelope.signature] = envelope
@@ -93,6 +95,7 @@ async def _read(
     held = await known([label for label, _ in envelopes])
     candidates = []
     for (label, _), envelope in envelopes.items():
+        await turn.yield_if_over()
         if label not in held:
             try:
                 candidates.append(Signed(_asked_for(read_record(envelope.payload), interest), envelope))

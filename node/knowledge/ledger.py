@@ -35,6 +35,7 @@ from cqnode.sync.records import (
 from cqnode.sync.retention import owes_public_retraction, spent
 from cqnode.sync.state import MAX_CYCLE_LENGTH, Status, derive, retractions
 from cqnode.sync.trust import Trust
+from cqnode.sync.turns import Turn
 
 _UNITS_PER_STEP = 250
 
@@ -172,8 +173,9 @@ class Ledger:
             await self._read_successors(about, set())
 
         us, units = self.trust.us, await self.units(ids)
-        gone, quoted = [], []
+        gone, quoted, turn = [], [], Turn(0.005)
         for unit_id in ids:
+            await turn.yield_if_over()
             unit, records = units.get(unit_id), about[unit_id]
             outcome = derive(unit_id, about, self.trust, _is_suspect)
             if self.identity.can_sign and (kept := unsettled_clash(unit, outcome, records, us)):

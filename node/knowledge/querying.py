@@ -47,13 +47,9 @@ async def _read_bodies(node: Node, slots: list[int], audience: Audience, now: in
         tally = unit.tally_for(audience)
         if tally and not references(tally):  # How a reference is shown depends on another unit.
             turns_stale = stale_at(node, tally)
-            cache.put(
-                unit.slot,
-                audience,
-                unit.seq,
-                turns_stale if turns_stale > now else LATEST_MS,
-                bodies[unit.slot],
-            )
+            good_until = turns_stale if turns_stale > now else LATEST_MS
+            cache.put(unit.slot, audience, unit.seq, good_until, bodies[unit.slot])
+            cache.names[unit.origin] = node.identity.trust.name_of(unit.origin)
     return bodies
 
 

@@ -12,10 +12,11 @@ from cqnode.schema.errors import Unavailable
 from cqnode.schema.lessons import Tier
 from cqnode.schema.tags import Aliases
 from cqnode.sync.audience import Audience
+from cqnode.sync.trust import Trust
 
 MAX_CACHED_BYTES = 40 * 1024 * 1024
 MIN_CHANGES_SAVED = 2000
-_LISTINGS_PER_READ = 5000
+_LISTINGS_PER_READ = 1000
 
 
 class BodyCache:
@@ -24,6 +25,7 @@ class BodyCache:
     def __init__(self) -> None:
         self._entries: OrderedDict[tuple[int, Audience], tuple[int, int, bytes]] = OrderedDict()
         self._bytes = 0
+        self.names: dict[str, str] = {}  # What its entries call each organisation.
 
     def get(self, slot: int, audience: Audience, seq: int, now: int) -> bytes | None:
         entry = self._entries.get((slot, audience))
@@ -49,7 +51,6 @@ class Catalog:
         self._index: Index | None = None
         self._loading = asyncio.Lock()
         self._reading = asyncio.Lock()
-        store.follow(Topic.TRUST, self._forget_bodies)
 
     async def index(self) -> Index:
         """The index of every unit. From the first call on, it follows the store."""
@@ -103,6 +104,6 @@ class Catalog:
         local, origins = index.having("tier", Tier.LOCAL), index.values("origin")
         return +Counter({org: slots.difference_cardinality(local) for org, slots in origins.items()})
 
-    async def _forget_bodies(self) -> None:
-        """They hold organisations' names."""
-        self.bodies = BodyCache()
+    def notice_renaming(self, trust: Trust) -> None:
+        if any(trust.name_of(org) != name for org, name in self.bodies.names.items()):
+            self.bodies = BodyCache()

@@ -161,14 +161,6 @@ def running(command, environment=None, log=None):
 
 
 @contextmanager
-def bare_server():
-    port = free_port()
-    with running([sys.executable, HERE / "bare.py", str(port)]):
-        wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() is None, seconds=30)
-        yield Target(f"http://127.0.0.1:{port}")
-
-
-@contextmanager
 def databases(on_postgres):
     """Yields a function that gives the `database_url` of a new, empty database."""
     if not on_postgres:

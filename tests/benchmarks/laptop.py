@@ -1,4 +1,4 @@
-"""A laptop with a replica: `cqnode query` as a whole process, warm MCP queries, and a drain."""
+"""A laptop with a replica: `cqnode query` as a whole process, warm MCP calls, and a drain."""
 
 import argparse
 import asyncio
@@ -57,20 +57,37 @@ def whole_process(laptop, work, queries, pause=0):
     row(work, *spread(took))
 
 
+def tool_calls(workload, tagged, worded, unit_ids):
+    named = [{"unit_id": unit_id} for unit_id in unit_ids]
+    lessons = [{"domains": unit["domains"], **unit["insight"]} for unit in (workload.unit() for _ in named)]
+    return {
+        "query, by tags": tagged,
+        "query, by text": worded,
+        "get": named,
+        "provenance": named,
+        "status": [{}] * 30,
+        "doctor": [{}] * 10,
+        "preview": lessons,
+        "propose": lessons,
+        "confirm": named,
+        "flag": [one | {"reason": "stale"} for one in named],
+    }
+
+
 async def over_mcp(laptop, kinds):
     command = StdioServerParameters(command=COMMAND, args=["mcp", "--home", str(laptop)], env=ENVIRONMENT)
     began = time.perf_counter()
     async with Client(command) as agent:
         await agent.list_tools()
         row("MCP start, to the list of tools", f"{time.perf_counter() - began:.1f} s")
-        for work, queries in kinds.items():
+        for work, calls in kinds.items():
             took = []
-            for query in queries:
+            for arguments in calls:
                 began = time.perf_counter()
-                reply = await agent.call_tool("query", query)
+                reply = await agent.call_tool(work.partition(",")[0], arguments)
                 took.append(time.perf_counter() - began)
                 assert not reply.is_error and json.loads(reply.content[0].text), reply
-            row(work, *spread(took[len(took) // 10 :]))
+            row(f"MCP {work}", *spread(took[len(took) // 10 :]))
 
 
 async def queue(laptop, url, units):
@@ -96,14 +113,16 @@ def run(options, folder):
         whole_process(laptop, "cqnode query, by tags", tagged[:15])
         whole_process(laptop, "cqnode query, by text", worded[:15])
         whole_process(laptop, "cqnode query, asking the node for news", tagged[:3], pause=FRESH_MS / 1000)
-        asyncio.run(over_mcp(laptop, {"MCP query, by tags": tagged, "MCP query, by text": worded}))
+        units = node.call("/knowledge?domains=tag-0&limit=50", token=node.key)["data"]
+        asyncio.run(over_mcp(laptop, tool_calls(workload, tagged, worded, [unit["id"] for unit in units])))
+        before = node.call("/review/queue?limit=1", token=node.session)["total"]
 
     whole_process(laptop, "cqnode query, offline", tagged[15:30])
     asyncio.run(queue(laptop, node.url, [workload.unit() for _ in range(options.proposals)]))
     with node.serving():
         wait_for(node.is_idle)
         seconds, drained = timed(laptop, "drain")
-        waiting = node.call("/review/queue?limit=1", token=node.session)["total"]
+        waiting = node.call("/review/queue?limit=1", token=node.session)["total"] - before
         assert drained == {"pushed": waiting} and waiting == options.proposals, (drained, waiting)
         row(f"cqnode drain, {waiting:,} proposals", f"{seconds:.1f} s")
 

@@ -10,15 +10,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from harness import Home, Target, bare_server, databases, median_ms, row, wait_for
+from baselines import bare_server, commits_per_second, signatures_per_second, verifications_per_second
+from harness import Home, Target, databases, median_ms, row, wait_for
 from workload import Workload
-
-
-def verifying_seconds(count):
-    key, message = Ed25519PrivateKey.generate(), b"x" * 900
-    public, signature = key.public_key(), key.sign(message)
-    return median_ms(lambda: [public.verify(signature, message) for _ in range(200)]) / 1000 / 200 * count
 
 
 def fill(peer, file):
@@ -35,7 +29,7 @@ def first_sync(source, folder, count):
     with partner.serving():
         partner.run("peer", "join", source.run("peer", "invite").strip())
         took = wait_for(lambda: partner.call("/knowledge/stats")["total_count"] == count, pause=0.25)
-        limit = verifying_seconds(count)
+        limit = count / verifications_per_second()
         row("First sync", f"{took:.1f} s", f"verifying alone: {limit:.1f} s", f"{took / limit:.1f}x")
         row("Peak memory of the partner", f"{partner.peak_megabytes():.0f} MB")
 
@@ -74,7 +68,10 @@ def writes(ours, peer, workload, queries, seconds):
     proposals = [f"POST /api/v1/knowledge {json.dumps(unit)}" for unit in units]
     for work, requests in (("Confirm", confirmations), ("Propose", lambda _: proposals)):
         loads = [target.load(requests(target), seconds) for target in (ours, peer) if target]
-        beside(work, *loads) if peer else row(work, str(loads[0]))
+        limit = commits_per_second(ours.path.parent)
+        row(work, str(loads[0]), f"SQLite, a row a commit: {limit:,.0f}/s", f"{loads[0].rate / limit:.0%}")
+        if peer:
+            beside(work, *loads)
 
 
 def beside(work, ours, theirs):
@@ -95,7 +92,9 @@ def run(options, folder, database_url):
     ours = Home(folder / "source", database_url)
     began = time.perf_counter()
     count = json.loads(ours.run("import", file, "--publish", "--accept-warnings", "--json"))["imported"]
-    row(f"Import, approve and publish {count:,} units", f"{count / (time.perf_counter() - began):,.0f}/s")
+    rate, limit = count / (time.perf_counter() - began), signatures_per_second()
+    work = f"Import, approve and publish {count:,} units"
+    row(work, f"{rate:,.0f}/s", f"signing alone: {limit:,.0f}/s", f"{rate / limit:.0%}")
     with ours.serving() as started:
         row("Start to first answer", f"{started:.2f} s")
         wait_for(ours.is_idle)

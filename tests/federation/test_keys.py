@@ -9,6 +9,7 @@ from cqnode.node.federation import keyring
 from cqnode.schema.errors import Conflict
 from cqnode.schema.lessons import Tier
 from cqnode.schema.times import now_ms
+from cqnode.sync.keys import SecretKey
 from cqnode.sync.records import Ruling
 from support.commands import cqnode
 from support.homes import error_from, peer_of, served, synced
@@ -159,3 +160,15 @@ async def test_with_the_root_offline_the_commands_that_need_it_take_its_file(sit
     assert {key["id"]: key["revoked"] for key in who["keys"]} == {old: True, who["key"]: False}
     assert not who["root_key_is_here"]
     assert (await site.agent.confirm(unit_id))["evidence"]["confidence"] == 0.6
+
+
+async def test_a_partners_new_name_shows_on_units_that_were_already_served(site, start_peer):
+    async def origin():
+        [unit] = (await site.agent.ok("GET", "/knowledge?domains=renaming"))["data"]
+        return unit["extensions"]["cqnode:provenance"]["origin"]
+
+    peer = await start_peer("globex", site)
+    await peer.deliver(peer.unit(lesson(domains=["renaming"])))
+    assert await origin() == "globex"
+    await peer.deliver(peer.key_record(SecretKey(), name="initech"))
+    assert await origin() == "initech"

@@ -79,6 +79,7 @@ def determined(loop, dice):
     replacements = {
         **{f"cqnode.{module}.time": clock for module in _CLOCK_READERS},
         "cqnode.node.search.indexer.monotonic": loop.time,
+        "cqnode.sync.turns.perf_counter": loop.time,
         "cqnode.schema.fields._prefix_during": lambda second: dice.randbytes(2).hex(),
         "secrets.token_bytes": dice.randbytes,
         f"{Ed25519PrivateKey.__module__}.Ed25519PrivateKey.generate": lambda: (
