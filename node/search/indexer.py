@@ -20,6 +20,7 @@ from cqnode.schema.errors import Unavailable
 
 MIN_STORED_TEXTS = 128  # Fewer cost each new process less to read again than they cost to store.
 PATIENCE_SECONDS = 2.0
+MAX_AWAITED_TEXTS = 20_000  # Far more than can be indexed in that time.
 
 Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 
@@ -52,8 +53,9 @@ class Indexer:
         """
         if (edition := self._current()).reached >= seq:
             return edition
+        patience = 0 if await self._is_wait_in_vain() else PATIENCE_SECONDS
         shared = self._patient_until if self._lives_on else inf
-        deadline = self._patient_until = min(shared, monotonic() + PATIENCE_SECONDS)
+        deadline = self._patient_until = min(shared, monotonic() + patience)
         with suppress(TimeoutError, Unavailable):
             async with asyncio.timeout(deadline - monotonic() if self._lives_on else None):
                 if (edition := await self._reach(seq, deadline)).reached >= seq:
@@ -61,6 +63,12 @@ class Indexer:
         if shared == inf:
             log.warning("search may miss the newest units, whose words are not indexed yet")
         return self._current()
+
+    async def _is_wait_in_vain(self) -> bool:
+        if self._lives_on and self._patient_until == inf:
+            with suppress(Unavailable):
+                return await self._store.read.words.lags_by_over(MAX_AWAITED_TEXTS)
+        return False
 
     async def _reach(self, seq: int, deadline: float = inf) -> Edition:
         while (edition := self._current()).reached < seq and monotonic() < deadline:

@@ -44,6 +44,10 @@ class Words(Table):
         [(last,)] = await self._db.run("SELECT coalesce(max(id), 0) FROM indexed_texts")
         return int(last)
 
+    async def lags_by_over(self, count: int) -> bool:
+        sql = "SELECT 1 FROM texts WHERE id > ? ORDER BY id LIMIT 1 OFFSET ?"
+        return bool(await self._db.run(sql, await self.last_indexed(), count))
+
     async def texts_after(self, text_id: int, limit: int) -> list[Text]:
         return await self._texts("text_id > ? ORDER BY text_id LIMIT ?", text_id, limit)
 

@@ -140,14 +140,14 @@ class Home(Target):
         return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1]) / 1024
 
     def is_idle(self):
-        """Whether the server used almost no processor in the last half second, so indexing is done."""
+        """Whether the server used almost no processor for longer than it waits for a lull, so indexing is done."""
 
         def ticks():
             return sum(map(int, Path(f"/proc/{self.pid}/stat").read_text().split()[13:15]))
 
         before = ticks()
-        time.sleep(0.5)
-        return ticks() - before <= 2
+        time.sleep(2)
+        return ticks() - before <= 8
 
 
 @contextmanager

@@ -117,6 +117,16 @@ async def test_a_query_does_not_wait_out_a_backlog_and_later_ones_find_the_rest(
     assert await site.agent.found(q="wombat") == [latest]
 
 
+async def test_a_query_does_not_wait_at_all_for_a_backlog_that_is_far_too_long(site, monkeypatch):
+    early = await site.approved(lesson("Quokkas smile"))
+    assert await site.agent.found(q="quokka") == [early]
+    monkeypatch.setattr(indexer, "PATIENCE_SECONDS", 3600)
+    monkeypatch.setattr(indexer, "MAX_AWAITED_TEXTS", 1)
+    async with site.node.words._indexing:
+        await site.approved(lesson("Quokkas bite"))
+        assert await site.agent.found(q="quokka") == [early]
+
+
 async def test_each_command_does_its_share_of_a_backlog(tmp_path, monkeypatch):
     home, lessons = tmp_path / "home", [lesson("Quokkas smile"), lesson(), lesson("Quokkas bite")]
     await cqnode(home, "import", write_lines(tmp_path / "lessons.jsonl", lessons), "--approve")
