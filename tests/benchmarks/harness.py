@@ -140,7 +140,7 @@ class Home(Target):
         return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1]) / 1024
 
     def is_idle(self):
-        """Whether the server used almost no processor for longer than it waits for a lull, so indexing is done."""
+        """Whether indexing is done: the server used almost no processor for longer than a lull lasts."""
 
         def ticks():
             return sum(map(int, Path(f"/proc/{self.pid}/stat").read_text().split()[13:15]))
