@@ -25,10 +25,15 @@ def fill(peer, file):
 
 
 def first_sync(source, folder, count):
+    def received():
+        """A suspect unit waits for a reviewer."""
+        waiting = partner.call("/review/queue?limit=1", token=partner.session)["total"]
+        return waiting + partner.call("/knowledge/stats")["total_count"]
+
     partner = Home(folder / "partner")
     with partner.serving():
         partner.run("peer", "join", source.run("peer", "invite").strip())
-        took = wait_for(lambda: partner.call("/knowledge/stats")["total_count"] == count, pause=0.25)
+        took = wait_for(lambda: received() == count, pause=0.25)
         limit = count / verifications_per_second()
         row("First sync", f"{took:.1f} s", f"verifying alone: {limit:.1f} s", f"{took / limit:.1f}x")
         row("Peak memory of the partner", f"{partner.peak_megabytes():.0f} MB")
