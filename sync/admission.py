@@ -52,16 +52,6 @@ class Interest(NamedTuple):
     revocations: int  # A revocation can void a retraction, on whose account we passed records over.
     signs: bool  # Until we can, we pass over records that call for a public retraction.
 
-    def is_within(self, earlier: "Interest") -> bool:
-        """Whether a cursor reached under `earlier` has passed over nothing that we want now."""
-        return (
-            self.wanted <= earlier.wanted
-            and self.former <= earlier.wanted | earlier.former
-            and self.cap <= earlier.cap
-            and self.signs <= earlier.signs
-            and (self.us, self.inside, self.revocations) == (earlier.us, earlier.inside, earlier.revocations)
-        )
-
 
 class Verified(NamedTuple):
     records: list[Signed]

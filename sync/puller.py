@@ -3,11 +3,8 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from functools import cache
 from http import HTTPStatus
-from typing import NamedTuple, Protocol, Self
-
-from pydantic import TypeAdapter
+from typing import NamedTuple, Protocol
 
 from cqnode.discovery.addresses import API_PATH, is_loopback
 from cqnode.discovery.transport import Endpoint, Reply, Transport
@@ -23,6 +20,7 @@ from cqnode.sync.feed import (
     selection_of,
 )
 from cqnode.sync.hello import greet
+from cqnode.sync.position import Position
 from cqnode.sync.records import Signed
 from cqnode.sync.trust import Trust
 
@@ -30,29 +28,19 @@ FIRST_RETRY_SECONDS = 0.5
 LAST_RETRY_SECONDS = 60
 PAGE_TIMEOUT_SECONDS = 30
 MAX_HINTS = 8
+_RECORDS_FOR_ALL = 8000
+_SMALLEST_PAGE_RECORDS = 50
 _ALWAYS_NAMED = 16  # So few organisations are cheaper to send each time than to have remembered.
 
 log = logging.getLogger(__name__)
 
 
-class Position(NamedTuple):
-    cursor: str
-    interest: Interest
+class Pulled(NamedTuple):
+    """The last page that was committed."""
 
-    @classmethod
-    def resuming(cls, cursor: str, saved_interest: str | None, interest: Interest) -> Self:
-        """From `cursor`, unless we now want something that it has passed over."""
-        resumes = saved_interest and interest.is_within(_interests().validate_json(saved_interest))
-        return cls(cursor if resumes else "", interest)
-
-    @property
-    def saved_interest(self) -> str:
-        return _interests().dump_json(self.interest).decode()
-
-
-@cache
-def _interests() -> TypeAdapter[Interest]:
-    return TypeAdapter(Interest)
+    offered: int
+    verified: Verified
+    is_end: bool
 
 
 class Sink(Protocol):
@@ -99,17 +87,18 @@ async def pull_page(
     sink: Sink,
     wait_seconds: float = 0,
     own_url: str | None = None,
-) -> tuple[Page, Verified]:
-    """Pull and commit a page, and any full ones that follow it. Gives the last."""
+    page_records: int = MAX_PAGE_RECORDS,
+) -> Pulled:
+    """Pull and commit a page, and any full ones that follow it."""
 
     async def ask(request: FeedRequest) -> Reply:
         limit = request.wait_seconds + PAGE_TIMEOUT_SECONDS
         return await transport.call("POST", api, FEED_PATH, token=token, body=request, timeout_seconds=limit)
 
     async def fetch(position: Position, wait_seconds: float) -> tuple[Page, Verified]:
-        cursor, interest = position
+        cursor, interest = position.cursor, position.asking
         wanted, former = (sorted(some)[:MAX_ORGANISATIONS] for some in (interest.wanted, interest.former))
-        request = FeedRequest(cursor=cursor, wait_seconds=wait_seconds, url=own_url)
+        request = FeedRequest(cursor=cursor, limit=page_records, wait_seconds=wait_seconds, url=own_url)
         reply = None
         if len(wanted) + len(former) > _ALWAYS_NAMED:
             reply = await ask(request.model_copy(update={"selection": selection_of(wanted, former)}))
@@ -121,29 +110,35 @@ async def pull_page(
         return page, await sink.verify(page.lines, interest)
 
     position = await sink.position()
-    page, verified = await fetch(position, wait_seconds)
+    page, verified = await fetch(position, 0 if position.newcomers else wait_seconds)
     while len(verified.records) > MAX_PAGE_RECORDS // 4:  # Far behind, so fetch the next while storing this.
-        position = position._replace(cursor=page.cursor)
+        position = position.after(page)
         following = asyncio.create_task(fetch(position, 0))
         try:
             await sink.commit(verified, position)
             if await sink.position() != position:  # What it brought has changed what we ask for.
-                return page, verified
+                return Pulled(len(page.lines), verified, is_end=False)
             page, verified = await following
         finally:
             following.cancel()
             await asyncio.gather(following, return_exceptions=True)
-    await sink.commit(verified, position._replace(cursor=page.cursor))
-    return page, verified
+    await sink.commit(verified, position.after(page))
+    return Pulled(len(page.lines), verified, is_end=not page.lines and not position.newcomers)
+
+
+def page_records_among(pullers: int) -> int:
+    """They can all be far behind at once, each with a page or two in memory."""
+    return min(max(_RECORDS_FOR_ALL // pullers, _SMALLEST_PAGE_RECORDS), MAX_PAGE_RECORDS)
 
 
 class Puller:
     """Follows one peer for as long as it runs. A failure delays this peer and no other."""
 
-    def __init__(self, transport: Transport, sink: Sink, watcher: Watcher) -> None:
+    def __init__(self, transport: Transport, sink: Sink, watcher: Watcher, page_records: int) -> None:
         self._transport = transport
         self._sink = sink
         self._watcher = watcher
+        self._page_records = page_records
         self._retry_seconds = FIRST_RETRY_SECONDS
 
     async def run(self) -> None:
@@ -165,17 +160,19 @@ class Puller:
         repeats = 0
         while True:
             began = clock()
-            page, verified = await pull_page(
-                self._transport, api, source.token, self._sink, MAX_WAIT_SECONDS, self._watcher.own_url()
-            )
-            if verified.records or not page.lines:
+            offered, verified, is_end = await self._pull(api, source, MAX_WAIT_SECONDS)
+            if verified.records or is_end:
                 self._retry_seconds = FIRST_RETRY_SECONDS
             # A sound feed offers each record once, and once more if it is restored meanwhile.
-            repeats += len(page.lines) - len(verified.records) - len(verified.refusals)
+            repeats += offered - len(verified.records) - len(verified.refusals)
             if repeats > MAX_PAGE_RECORDS and repeats > 2 * await self._watcher.records_held():
                 raise RemoteError("the feed repeats itself without end")
-            if not page.lines or len(verified.refusals) == len(page.lines):
+            if is_end or 0 < offered == len(verified.refusals):
                 await asyncio.sleep(began + FIRST_RETRY_SECONDS - clock())  # A faulty feed must not spin us.
+
+    async def _pull(self, api: Endpoint, source: Source, wait_seconds: float) -> Pulled:
+        own_url, size = self._watcher.own_url(), self._page_records
+        return await pull_page(self._transport, api, source.token, self._sink, wait_seconds, own_url, size)
 
     async def _locate(self, source: Source) -> Endpoint:
         """Try the address we know, then the hints. The first failure is the one worth reporting."""
@@ -214,6 +211,6 @@ class Puller:
         else:
             raise RemoteError(f"{url} did not say where it serves. Its admin should set public_url")
         api = endpoint._replace(url=endpoint.url + API_PATH)
-        await pull_page(self._transport, api, source.token, self._sink, own_url=self._watcher.own_url())
+        await self._pull(api, source, 0)
         await self._watcher.reached(endpoint, hello.name)
         return api

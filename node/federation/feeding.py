@@ -41,7 +41,7 @@ async def _next_rows(node: Node, caller: Caller, request: FeedRequest, after: in
         async with _turns[node]:
             seen = dict(store.positions)
             rows = await store.read.records.page(
-                after, caller.audience, subscription.organisations, subscription.former
+                after, caller.audience, subscription.organisations, subscription.former, request.limit
             )
             # After the read, so that nothing written since the caller lost its access can be in the page.
             if rows:

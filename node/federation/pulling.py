@@ -17,7 +17,8 @@ from cqnode.schema.errors import NotFound, Unavailable
 from cqnode.schema.times import now_ms
 from cqnode.sync.admission import Interest, Verified
 from cqnode.sync.feed import MAX_PAGE_RECORDS
-from cqnode.sync.puller import FIRST_RETRY_SECONDS, Position, Puller, Source
+from cqnode.sync.position import Position
+from cqnode.sync.puller import FIRST_RETRY_SECONDS, Puller, Source, page_records_among
 from cqnode.sync.trust import Trust
 
 _RESTART_PAUSE_SECONDS = 0.05
@@ -62,7 +63,7 @@ class PeerLink:
             await ledger.tables.peers.put(
                 peer._replace(
                     cursor=reached.cursor,
-                    interest=reached.saved_interest,
+                    interest=reached.saved,
                     received=peer.received + admitted,
                     refused=peer.refused + len(refusals),
                     last_refusal=refusals[-1] if refusals else peer.last_refusal,
@@ -137,11 +138,12 @@ async def pull_from_peers(node: Node, find: Finder | None = None) -> None:
 async def _reconcile(node: Node, transport: Transport, find: Finder | None, running: _Running) -> None:
     peers = await node.store.read.peers.all()
     trust = node.identity.trust
-    asking = frozenset(trust.wanted()), len(trust.revoked)
+    page_records = page_records_among(len(peers) or 1)
+    asking = frozenset(trust.wanted()), len(trust.revoked), page_records
     due = {(peer.id, peer.token, asking): peer for peer in peers if peer.token}
     for key in list(running):
         if key not in due or due[key].last_error:
             running.pop(key).cancel()
     for key in due.keys() - running.keys():
         link = PeerLink(node, due[key], find)
-        running[key] = asyncio.create_task(Puller(transport, link, link).run())
+        running[key] = asyncio.create_task(Puller(transport, link, link, page_records).run())

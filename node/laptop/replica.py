@@ -15,7 +15,8 @@ from cqnode.node.store.outbox import Replica
 from cqnode.schema.errors import RemoteError
 from cqnode.schema.lessons import Tier
 from cqnode.sync.admission import Interest, Verified
-from cqnode.sync.puller import Position, pull_page
+from cqnode.sync.position import Position
+from cqnode.sync.puller import pull_page
 
 if TYPE_CHECKING:
     from cqnode.node.laptop.remote import Remote
@@ -56,7 +57,7 @@ class _Sink:
             if held is None or held[:3] != self.replica[:3]:
                 raise _Interrupted
             synced_at = ledger.now if reached.cursor == self.asked_from else held.synced_at
-            self.replica = Replica(held.id, reached.cursor, reached.saved_interest, synced_at)
+            self.replica = Replica(held.id, reached.cursor, reached.saved, synced_at)
             await ledger.tables.replicas.put(self.replica)
             return await receive(ledger, verified, self.remote.target.url)
 
@@ -74,8 +75,8 @@ async def pull(node: Node, remote: "Remote", listener: Listener, wait_seconds: f
         sink = _Sink(node, remote, replica, listener, asyncio.timeout(wait_seconds + remote.timeout_seconds))
         try:
             async with sink.patience:
-                page, _ = await pull_page(remote.transport, remote.api, remote.target.key, sink, wait_seconds)
-            if not page.lines:
+                pulled = await pull_page(remote.transport, remote.api, remote.target.key, sink, wait_seconds)
+            if pulled.is_end:
                 return True
         except TimeoutError:
             raise RemoteError(f"{remote.target.url} did not answer in time") from None

@@ -55,7 +55,7 @@ class Link(NamedTuple):
 class Replica(NamedTuple):
     id: str
     cursor: str = ""
-    interest: str | None = None  # What the cursor was reached under.
+    interest: str | None = None  # The rest of the `Position` that the cursor belongs to.
     synced_at: int = 0  # When it last reached the end of the feed.
 
 

@@ -17,7 +17,7 @@ class Peer(NamedTuple):
     pin: str | None
     hint: str | None = None
     cursor: str = ""
-    interest: str | None = None  # What the cursor was reached under.
+    interest: str | None = None  # The rest of the `Position` that the cursor belongs to.
     received: int = 0
     refused: int = 0
     last_refusal: str | None = None

@@ -123,7 +123,12 @@ class Records(Table):
         return int(rows[0][0]) if rows else 0
 
     async def page(
-        self, after: int, audience: Audience, wanted: list[str], former: list[str]
+        self,
+        after: int,
+        audience: Audience,
+        wanted: list[str],
+        former: list[str],
+        limit: int = MAX_PAGE_RECORDS,
     ) -> list[FeedRow]:
         sql = """
             WITH next AS (
@@ -135,5 +140,5 @@ class Records(Table):
             SELECT seq, label || nonce, payload, signature FROM sized JOIN records USING (seq)
             WHERE total <= ?"""
         tiers = [tier for tier in Tier if may_see(audience, tier)]
-        rows = await self._db.run(sql, after, tiers, wanted, former, MAX_PAGE_RECORDS, MAX_PAGE_BYTES)
+        rows = await self._db.run(sql, after, tiers, wanted, former, limit, MAX_PAGE_BYTES)
         return [FeedRow(seq, cursor, Envelope(RECORD_TYPE, *signed)) for seq, cursor, *signed in sorted(rows)]

@@ -164,7 +164,7 @@ def while_busy(node, workload, folder, seconds):
 
 
 async def partners(node, workload, folder, count):
-    """They all run in this process, and each publishes one unit."""
+    """They all run in this process, and each publishes one unit. None pulls, or each would hold ours."""
     own_settings, _ = load_settings(node.path / "config.toml", node.environment, {})
     async with AsyncExitStack() as stack, Node.open(home.Home(node.path), own_settings) as ours:
         before = node.call("/knowledge/stats")["total_count"]
@@ -176,7 +176,7 @@ async def partners(node, workload, folder, count):
             unit = await propose(other, OPERATOR, Proposal.model_validate(workload.unit()))
             await reviewing.approve(other, OPERATOR, unit["id"], reviewing.Approving(publish=True))
             invite = await pairing.invite(other, OPERATOR, pairing.Inviting())
-            await pairing.join(ours, OPERATOR, invite, pairing.Joining())
+            await pairing.join(ours, OPERATOR, invite, pairing.Joining(pull_only=True))
         await asyncio.to_thread(
             wait_for, lambda: node.call("/knowledge/stats")["total_count"] >= before + count, pause=0.2
         )

@@ -112,7 +112,7 @@ async def test_a_false_hint_gets_no_token_and_a_true_one_finds_the_peer(partners
     async with Transport() as transport:
         [row] = await node.store.read.peers.all()
         link = PeerLink(node, row, find)
-        pulling = node.spawn(Puller(transport, link, link).run())
+        pulling = node.spawn(Puller(transport, link, link, page_records=100).run())
 
         async def reported():
             return "could not prove who it is" in (await error_from(node, "acme") or "")
