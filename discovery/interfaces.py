@@ -22,7 +22,7 @@ def behind(host: str) -> list[Interface]:
     """Where a socket bound to `host` listens. The addresses that other machines can reach come first."""
     try:
         bound = [ip_address(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         raise Invalid(f"{host} is not an address, or a name that has one. Give another with --host") from None
     own = [interface for _, interface in _by_adapter()]
     found: list[Interface] = []

@@ -42,7 +42,7 @@ class Reply(NamedTuple):
             return self.body
         try:
             reason = f": {str(from_json(self.body)['detail'])[:300]}"
-        except (ValueError, TypeError, KeyError):
+        except ValueError, TypeError, KeyError:
             reason = ", a redirect: use the address it leads to" if 300 <= self.status < 400 else ""
         raise RemoteError(f"the node answered {self.status}{reason}", self.status)
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from cqnode.node.accounts.credentials import Authenticator
 from cqnode.node.home import Home
@@ -23,9 +23,7 @@ from cqnode.schema.errors import Conflict
 from cqnode.schema.tags import Aliases
 from cqnode.sync.verifier import Verifier
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-LedgerBatch = Callable[[Ledger, list[Item]], Awaitable[Sequence[Result | Exception]]]
+type LedgerBatch[Item, Result] = Callable[[Ledger, list[Item]], Awaitable[Sequence[Result | Exception]]]
 
 
 class Node:
@@ -79,11 +77,11 @@ class Node:
         self.words.start()
         self.meanings.start()
 
-    async def change(self, change: Callable[[Ledger], Awaitable[Result]]) -> Result:
+    async def change[Result](self, change: Callable[[Ledger], Awaitable[Result]]) -> Result:
         """Run `change` in a transaction of its own."""
         return await self.store.write(partial(self._with_ledger, change))
 
-    async def change_together(self, batch: LedgerBatch[Item, Result], item: Item) -> Result:
+    async def change_together[Item, Result](self, batch: LedgerBatch[Item, Result], item: Item) -> Result:
         """Hand `item` to `batch`, with all the others that wait for it, in one transaction."""
         if batch not in self._batches:
             self._batches[batch] = lambda tables, items: self._with_ledger(
@@ -92,7 +90,9 @@ class Node:
         result: Result = await self.store.write_together(self._batches[batch], item)
         return result
 
-    async def _with_ledger(self, change: Callable[[Ledger], Awaitable[Result]], tables: Tables) -> Result:
+    async def _with_ledger[Result](
+        self, change: Callable[[Ledger], Awaitable[Result]], tables: Tables
+    ) -> Result:
         if tables.changes.before.get(Topic.TRUST) != self.store.positions.get(Topic.TRUST):
             await self.store.catch_up()
         ledger = Ledger(tables, self.home, self.settings, self.identity)

@@ -1,8 +1,6 @@
 """What a node answers about units. An absent value is left out, never null, as cq's schemas require."""
 
-from typing import Any, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from cqnode.schema.lessons import FlagReason, Tier
 

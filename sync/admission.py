@@ -38,7 +38,7 @@ MAX_KEYS_PER_ORGANISATION = 2000
 UNTRUSTED = "its organisation is not trusted: "
 _LINES_PER_STEP = 250  # Between steps, the event loop serves other callers.
 
-Known = Callable[[list[str]], Awaitable[set[str]]]  # Which of these labels we hold.
+type Known = Callable[[list[str]], Awaitable[set[str]]]  # Which of these labels we hold.
 
 
 class Interest(NamedTuple):

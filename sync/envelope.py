@@ -39,7 +39,7 @@ class Envelope(NamedTuple):
             given: Any = from_json(text)
             given_type, payload = given["payloadType"], _decode(given["payload"])
             signatures = [_decode(signature["sig"]) for signature in given["signatures"]]
-        except (ValueError, TypeError, KeyError, AttributeError):
+        except ValueError, TypeError, KeyError, AttributeError:
             raise Invalid("it is not a signed DSSE envelope") from None
         if given_type != payload_type:
             raise Invalid(f"the payload's type is not {payload_type}")

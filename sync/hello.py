@@ -84,7 +84,7 @@ class Proof(Model):
         return hello, certificate
 
 
-async def greet(transport: "Transport", endpoint: "Endpoint", org: str) -> tuple[Hello, Certificate]:
+async def greet(transport: Transport, endpoint: Endpoint, org: str) -> tuple[Hello, Certificate]:
     """Have the node at `endpoint` prove that it belongs to `org`."""
     nonce = new_id()
     reply = await transport.call(

@@ -20,7 +20,7 @@ class Position(NamedTuple):
     parked_cursor: str = ""  # The main cursor, while `cursor` is that of the newcomers.
 
     @classmethod
-    def resuming(cls, cursor: str, saved: str | None, interest: Interest) -> "Position":
+    def resuming(cls, cursor: str, saved: str | None, interest: Interest) -> Position:
         earlier = _positions().validate_json(saved)._replace(cursor=cursor) if saved else None
         if earlier is None or not _has_no_wider_terms(interest, earlier.interest):
             return cls("", interest)

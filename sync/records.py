@@ -178,7 +178,7 @@ def read_record(payload: bytes) -> Record:
         return _KINDS.get(str(given["kind"]), Record).model_validate(given)
     except ValidationError as error:
         raise Invalid(explain(error)) from None
-    except (ValueError, TypeError, KeyError):
+    except ValueError, TypeError, KeyError:
         raise Invalid("the payload is not a JSON object with a kind") from None
 
 

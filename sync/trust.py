@@ -69,7 +69,7 @@ class Trust:
     def name_of(self, org: str) -> str:
         return self.names.get(org, org)
 
-    def changed_since(self, before: "Trust") -> set[str]:
+    def changed_since(self, before: Trust) -> set[str]:
         """The organisations whose records may now count differently."""
         ruled_on = self.rulings.keys() | before.rulings.keys()
         reruled = {org for org in ruled_on if self.rulings.get(org) != before.rulings.get(org)}

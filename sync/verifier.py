@@ -19,7 +19,7 @@ _IDLE_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
-Claimed = tuple[Envelope, str]  # Beside the key that is said to have signed it.
+type Claimed = tuple[Envelope, str]  # Beside the key that is said to have signed it.
 
 
 def _check(claims: Sequence[Claimed]) -> bytes:

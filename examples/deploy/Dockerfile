@@ -1,10 +1,10 @@
 # Build from the repository's root:  docker build -f examples/deploy/Dockerfile -t cqnode .
-FROM python:3.13-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/cqnode && /opt/cqnode/bin/pip install --no-cache-dir ".[postgres]"
 
-FROM python:3.13-slim
+FROM python:3.15-slim
 COPY --from=build /opt/cqnode /opt/cqnode
 RUN useradd --uid 10001 --no-create-home cqnode && install -d -o cqnode -m 0700 /data
 USER 10001

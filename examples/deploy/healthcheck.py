@@ -14,7 +14,7 @@ def is_healthy(node: HTTPConnection) -> bool:
 
 try:
     healthy = is_healthy(HTTPConnection("127.0.0.1", port, timeout=5))
-except (ConnectionError, HTTPException):
+except ConnectionError, HTTPException:
     # It serves TLS. The certificate is for the node's public name, and nothing secret is sent.
     unverified = ssl._create_unverified_context()
     healthy = is_healthy(HTTPSConnection("127.0.0.1", port, timeout=5, context=unverified))

@@ -1,11 +1,10 @@
 """API keys, by which agents query, propose and vote."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from pydantic import Field, StringConstraints
 from pydantic_core import from_json, to_json
-from typing_extensions import TypedDict
 
 from cqnode.node.accounts.caller import Caller, Role, Scope
 from cqnode.node.accounts.credentials import mint

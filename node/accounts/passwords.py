@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import argon2
 
@@ -18,7 +17,6 @@ MAX_WAITING_HASHES = 64
 BCRYPT_HASH = re.compile(r"\$2[aby]\$(0[4-9]|1[0-5])\$[./A-Za-z0-9]{21}[.Oeu][./A-Za-z0-9]{31}")
 _BCRYPT_BYTES = 72
 
-Result = TypeVar("Result")
 
 _HASHER = argon2.PasswordHasher(
     time_cost=2, memory_cost=19 * 1024, parallelism=1
@@ -27,7 +25,7 @@ _WORKER = ThreadPoolExecutor(max_workers=1, thread_name_prefix="passwords")
 _places = asyncio.Semaphore(MAX_WAITING_HASHES)
 
 
-async def _in_turn(work: Callable[[], Result]) -> Result:
+async def _in_turn[Result](work: Callable[[], Result]) -> Result:
     if _places.locked():
         raise Unavailable("Too many people are signing in at once. Try again shortly")
     async with _places:

@@ -1,9 +1,8 @@
 """Signing in with a password."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from cqnode.node.accounts import passwords
 from cqnode.node.accounts.caller import Caller, Scope

@@ -9,11 +9,10 @@ import base64
 import hashlib
 import hmac
 import re
-from typing import Annotated
+from typing import Annotated, TypedDict
 from urllib.parse import urlencode
 
 from pydantic import AfterValidator, Field
-from typing_extensions import TypedDict
 
 from cqnode.node.accounts import tickets
 from cqnode.node.accounts.caller import Caller, Role, Scope

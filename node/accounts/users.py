@@ -1,8 +1,7 @@
 """Adding, listing, changing and removing users."""
 
 import re
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from cqnode.node.accounts.caller import Caller, Role, Scope
 from cqnode.node.accounts.passwords import hash_password

@@ -6,11 +6,10 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, TypedDict
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
-from typing_extensions import TypedDict
 
 from cqnode.node.agent.policy import McpSettings
 from cqnode.node.home import Home

@@ -90,7 +90,7 @@ def _read_object(stream: BinaryIO) -> dict[str, Any]:
     data = stream.read(_MAX_INPUT_BYTES + 1)
     try:
         value = json.loads(data) if len(data) <= _MAX_INPUT_BYTES else None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     return value if isinstance(value, dict) else {}
 

@@ -1,10 +1,9 @@
 """The aiohttp application: every route, at the root and under the public URL's path, if it has one."""
 
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from aiohttp import web
-from typing_extensions import TypedDict
 from yarl import URL
 
 from cqnode.discovery.addresses import API_PATH

@@ -13,7 +13,7 @@ Invariants:
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from cqnode.schema.errors import Unavailable
 
@@ -21,8 +21,6 @@ MAX_CONNECTIONS = 4096
 MAX_HELD_BYTES = 64 * 1024 * 1024
 MAX_READS_AT_ONCE = 24
 BUSY = "The node is too busy. Try again shortly"
-
-Reply = TypeVar("Reply")
 
 
 class Member(Protocol):
@@ -65,7 +63,7 @@ class Crowd:
         self._deadlines.pop(member, None)
         return callers > 2 * MAX_READS_AT_ONCE
 
-    async def in_turn(self, read: Callable[[], Awaitable[Reply]]) -> Reply:
+    async def in_turn[Reply](self, read: Callable[[], Awaitable[Reply]]) -> Reply:
         """A reply takes memory before it is counted, and one turn of the event loop could make thousands."""
         async with self._readers:
             while self._shed > MAX_HELD_BYTES // 4:

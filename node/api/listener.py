@@ -85,7 +85,7 @@ async def _accept(listener: socket.socket, take: Callable[[socket.socket], None]
             take((await asyncio.get_running_loop().sock_accept(listener))[0])
             for _ in range(_ACCEPTED_AT_ONCE - 1):
                 take(listener.accept()[0])
-        except (BlockingIOError, ConnectionError):
+        except BlockingIOError, ConnectionError:
             pass
         except OSError as error:
             log.warning("cannot accept a connection: %s", error.strerror)

@@ -20,7 +20,7 @@ MAX_CALLS_AT_ONCE = 16  # A call holds several copies of its reply.
 MAX_CALL_BYTES = 256 * 1024  # Room for the longest lesson, with every character escaped.
 
 
-def _new_manager(node: Node) -> "StreamableHTTPSessionManager":
+def _new_manager(node: Node) -> StreamableHTTPSessionManager:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
     from cqnode.node.agent.mcp.server import Context, build_server
@@ -40,7 +40,7 @@ class McpEndpoint:
         self._manager: asyncio.Future[StreamableHTTPSessionManager] | None = None
         self._calls = asyncio.Semaphore(MAX_CALLS_AT_ONCE)
 
-    async def _run(self, started: "asyncio.Future[StreamableHTTPSessionManager]") -> None:
+    async def _run(self, started: asyncio.Future[StreamableHTTPSessionManager]) -> None:
         try:
             # Loading the SDK takes most of a second, which neither start-up nor other requests can spare.
             manager = await asyncio.to_thread(_new_manager, self._node)

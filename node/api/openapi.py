@@ -12,7 +12,7 @@ from pydantic.json_schema import JsonSchemaMode
 from cqnode.node.api.replies import Error
 from cqnode.node.api.routing import IDEMPOTENCY_HEADER, Route
 
-_Json = dict[str, Any]
+type _Json = dict[str, Any]
 
 
 def _parameters(route: Route) -> Iterator[_Json]:

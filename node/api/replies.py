@@ -1,13 +1,13 @@
 """Results and failures as HTTP replies, in cq's shapes."""
 
 from collections.abc import Sequence
+from typing import TypedDict
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 from pydantic_core import to_json
-from typing_extensions import TypedDict
 
 from cqnode.schema import errors
 
@@ -79,7 +79,7 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
         return _refusal(error)
     except BadShape as error:
         return json_response(Error(detail=error.faults), 422)
-    except (web.RequestPayloadError, HttpProcessingError):
+    except web.RequestPayloadError, HttpProcessingError:
         return json_response(Error(detail="The request's body is cut short or wrongly encoded"), 400)
     except web.HTTPError as error:
         response = json_response(

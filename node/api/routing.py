@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar, get_origin, get_type_hints
+from typing import Any, NamedTuple, get_origin, get_type_hints
 from urllib.parse import quote
 
 from aiohttp import web
@@ -23,7 +23,7 @@ from cqnode.schema.errors import Unauthenticated
 MAX_BODY_BYTES = 1024 * 1024
 IDEMPOTENCY_HEADER = "Idempotency-Key"
 
-Function = TypeVar("Function", bound=Callable[..., Awaitable[Any]])
+type _Function = Callable[..., Awaitable[Any]]
 
 
 class Access(NamedTuple):
@@ -65,7 +65,7 @@ class Route:
     method: str
     path: str
     access: Access
-    function: Callable[..., Awaitable[Any]]
+    function: _Function
     status: int = 200
     reply: Any = None  # The reply's type, if the function gives it already encoded.
     content_type: str = "application/json"
@@ -142,13 +142,17 @@ class Route:
 
 
 class Routes(list[Route]):
-    def get(self, path: str, access: Access, **more: Any) -> Callable[[Function], Function]:
+    def get[Function: _Function](
+        self, path: str, access: Access, **more: Any
+    ) -> Callable[[Function], Function]:
         return self._adder("GET", path, access, more)
 
-    def post(self, path: str, access: Access, **more: Any) -> Callable[[Function], Function]:
+    def post[Function: _Function](
+        self, path: str, access: Access, **more: Any
+    ) -> Callable[[Function], Function]:
         return self._adder("POST", path, access, more)
 
-    def _adder(
+    def _adder[Function: _Function](
         self, method: str, path: str, access: Access, more: dict[str, Any]
     ) -> Callable[[Function], Function]:
         def add(function: Function) -> Function:

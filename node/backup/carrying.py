@@ -4,9 +4,9 @@ Going back in time must not bring back a retracted unit, a revoked key, or anybo
 """
 
 from itertools import groupby
+from typing import TypedDict
 
 from pydantic_core import from_json, to_json
-from typing_extensions import TypedDict
 
 from cqnode.node.accounts.caller import Scope
 from cqnode.node.knowledge.ledger import Ledger

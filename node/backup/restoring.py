@@ -8,9 +8,7 @@ import shutil
 from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
-
-from typing_extensions import TypedDict
+from typing import NamedTuple, TypedDict
 
 from cqnode.node.accounts.caller import OPERATOR
 from cqnode.node.backup import archive

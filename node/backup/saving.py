@@ -2,9 +2,9 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypedDict
 
 import tomlkit
-from typing_extensions import TypedDict
 
 from cqnode.node.backup import archive
 from cqnode.node.files import replacing

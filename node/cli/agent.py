@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from cqnode.node.cli.client import heeded, on_client
-from cqnode.node.cli.output import Command, format_option, report, warn
+from cqnode.node.cli.output import format_option, report, warn
 from cqnode.node.client import AsyncClient, Preview, Status, Voted, lesson
 from cqnode.node.client.answers import REVIEW_KEY, similarity_warnings, status_json
 from cqnode.node.laptop.standing import age_text
@@ -19,7 +19,7 @@ from cqnode.schema.times import SECOND_MS
 _DOMAINS_SHOWN = 8
 
 
-def _options(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def _options[Command: Callable[..., Any]](*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
 
 

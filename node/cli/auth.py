@@ -6,7 +6,7 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import click
@@ -34,7 +34,6 @@ from cqnode.schema.errors import Invalid, RemoteError, Unauthenticated
 _TIMEOUT_SECONDS = 30
 _KEYS_PATH = "/users/me/api-keys"
 
-Result = TypeVar("Result")
 
 _pin_option = click.option("--pin", help="The node's TLS key, if it made its own certificate.")
 
@@ -60,7 +59,7 @@ def _node(pin: str | None) -> Target:
     return Target.of(target.url, pin=pin or target.pin)
 
 
-def _calling(target: Target, work: Callable[[AccountApi], Awaitable[Result]]) -> Result:
+def _calling[Result](target: Target, work: Callable[[AccountApi], Awaitable[Result]]) -> Result:
     home = chosen_home()
     settings, _ = load_settings(home.config, os.environ, {})
 
@@ -73,7 +72,7 @@ def _calling(target: Target, work: Callable[[AccountApi], Awaitable[Result]]) ->
     return asyncio.run(run())
 
 
-def _as_user(method: str, path: str, reply: type[Result], **more: Any) -> Result:
+def _as_user[Result](method: str, path: str, reply: type[Result], **more: Any) -> Result:
     session = _session()
     return _calling(session, lambda api: api.call(method, path, reply, session.key, **more))
 

@@ -9,7 +9,6 @@ import click
 
 from cqnode.node.cli.output import warn
 from cqnode.node.client import Answer, AsyncClient
-from cqnode.node.client.answers import Value
 
 
 def chosen_client(background: bool = False) -> AsyncClient:
@@ -33,7 +32,7 @@ def on_client(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[...
     return functools.wraps(command)(lambda **options: asyncio.run(run(**options)))
 
 
-def heeded(answer: Answer[Value]) -> Value:
+def heeded[Value](answer: Answer[Value]) -> Value:
     """Print an answer's warnings, and give its value."""
     for warning in answer.warnings:
         warn(warning)

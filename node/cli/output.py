@@ -3,12 +3,10 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from pydantic_core import to_json
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 # Control characters other than tab and line feed, and the characters that reorder text on screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -31,7 +29,7 @@ def warn(text: str) -> None:
     note(f"warning: {text}")
 
 
-def format_option(command: Command) -> Command:
+def format_option[Command: Callable[..., Any]](command: Command) -> Command:
     """Add `--format text|json` and `--json`, which `report` obeys."""
 
     def choose(context: click.Context, _: click.Parameter, value: object) -> None:
@@ -59,7 +57,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         *([" ".join(str("-" if cell in (None, "") else cell).split()) for cell in row] for row in rows),
     ]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines)
 
 
 def labelled(facts: Mapping[str, object]) -> str:

@@ -2,15 +2,11 @@
 
 import json
 from dataclasses import dataclass
-from typing import Generic, Literal, NotRequired, TypeVar
-
-from typing_extensions import TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from cqnode.node.laptop.standing import OutboxCounts
 from cqnode.schema.lessons import Tier
 from cqnode.schema.replies import KnowledgeUnit, Stats
-
-Value = TypeVar("Value")
 
 REVIEW_KEY = "cqnode:review"  # The extension that marks the author's own unit while it is undecided.
 
@@ -18,7 +14,7 @@ ProposalState = Literal["local", "queued", "parked", "pending", "approved", "rej
 
 
 @dataclass(frozen=True)
-class Answer(Generic[Value]):
+class Answer[Value]:
     value: Value
     warnings: list[str]
     """What the caller should know, such as that the node is offline and the value may be incomplete."""

@@ -4,7 +4,7 @@ import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError
 
@@ -16,7 +16,6 @@ from cqnode.node.client.answers import (
     Preview,
     Proposed,
     Status,
-    Value,
     Voted,
 )
 from cqnode.node.client.desk import Desk
@@ -34,10 +33,8 @@ from cqnode.schema.fields import is_unit_id
 from cqnode.schema.lessons import DEFAULT_RESULTS, FlagReason, FlagRequest, Proposal, Query, Tier
 from cqnode.schema.replies import KnowledgeUnit
 
-Checked = TypeVar("Checked", bound=BaseModel)
 
-
-def _checked(model: type[Checked], **values: object) -> Checked:
+def _checked[Checked: BaseModel](model: type[Checked], **values: object) -> Checked:
     try:
         return model.model_validate(values)
     except ValidationError as error:
@@ -127,7 +124,7 @@ class AsyncClient:
             raise RuntimeError("The client is not open. Use it in a `with` or `async with` block")
         return self._session
 
-    async def _answer(
+    async def _answer[Value](
         self, work: Callable[[Desk], Awaitable[Value]], with_news: bool = True
     ) -> Answer[Value]:
         desk = await self.session.desk()

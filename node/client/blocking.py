@@ -4,22 +4,19 @@ import functools
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Concatenate, Self
 
 from cqnode.node.client.asynchronous import AsyncClient
 
 if TYPE_CHECKING:
     from anyio.from_thread import BlockingPortal
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
-
-def _blocking(
+def _blocking[**Arguments, Result](
     method: Callable[Concatenate[AsyncClient, Arguments], Awaitable[Result]],
-) -> Callable[Concatenate["Client", Arguments], Result]:
+) -> Callable[Concatenate[Client, Arguments], Result]:
     @functools.wraps(method)
-    def call(client: "Client", /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+    def call(client: Client, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
         if client._portal is None:
             raise RuntimeError("The client is not open. Use it in a `with` block")
         return client._portal.call(lambda: method(client._client, *arguments, **options))

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 from collections import Counter
 from collections.abc import Awaitable, Callable, Set
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from cqnode.node.client.answers import REVIEW_KEY, Preview, ProposalState, Proposed, Status, Voted
 from cqnode.node.client.laptop_desk import LaptopDesk
@@ -31,7 +31,6 @@ from cqnode.sync.outbox import State, is_refusal
 if TYPE_CHECKING:
     from cqnode.node.laptop.remote import Remote
 
-Result = TypeVar("Result")
 
 FRESH_MS = 10 * SECOND_MS  # A replica younger than this is used without asking the node for news.
 _BRIEFLY_SECONDS = 0.5
@@ -49,8 +48,8 @@ class ConnectedDesk(LaptopDesk):
     async def uses_replica(self) -> bool:
         return self._is_saved_node and (await self.standing()).age_ms is not None
 
-    async def _ask(
-        self, call: Callable[["Remote"], Awaitable[Result]], need: Need = Need.WANTED
+    async def _ask[Result](
+        self, call: Callable[[Remote], Awaitable[Result]], need: Need = Need.WANTED
     ) -> Result | None:
         """None if the node is out of reach, which the line records and the warnings then report."""
         if not self._has_failed:
@@ -98,8 +97,8 @@ class ConnectedDesk(LaptopDesk):
             ours = await super().query(asked)
         return merge(asked, theirs, ours, aliases=self.node.catalog.aliases)
 
-    async def _held_or_fetched(
-        self, unit_id: str, held: Awaitable[Result], fetch: Callable[["Remote"], Awaitable[Result]]
+    async def _held_or_fetched[Result](
+        self, unit_id: str, held: Awaitable[Result], fetch: Callable[[Remote], Awaitable[Result]]
     ) -> Result:
         try:
             return await held

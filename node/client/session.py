@@ -19,7 +19,7 @@ from cqnode.node.laptop.standing import Standings, take_news
 from cqnode.node.node import Node
 from cqnode.schema.errors import Conflict, Invalid, RemoteError
 
-Progress = Callable[[Report], object]
+type Progress = Callable[[Report], object]
 
 
 class Session:

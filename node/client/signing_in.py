@@ -5,11 +5,10 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypedDict
 
 from aiohttp import web
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
-from typing_extensions import TypedDict
 
 from cqnode.discovery.transport import Transport
 from cqnode.node.accounts.terminal import Authorization, Exchange, Grant, Providers, Start, challenge_for
@@ -23,8 +22,6 @@ _LAST_PAGE = (
     '<!doctype html><meta name="color-scheme" content="light dark"><link rel="icon" href="data:,">'
     "<title>cqnode</title><p>Your terminal has your answer. You can close this page."
 )
-
-Reply = TypeVar("Reply")
 
 
 class SessionEnded(Unauthenticated):
@@ -75,7 +72,9 @@ class AccountApi:
     target: Target
     timeout_seconds: float
 
-    async def call(self, method: str, path: str, reply: type[Reply], token: str = "", **more: Any) -> Reply:
+    async def call[Reply](
+        self, method: str, path: str, reply: type[Reply], token: str = "", **more: Any
+    ) -> Reply:
         api = await self.target.api(self.transport, self.home, self.timeout_seconds)
         answer = await self.transport.call(
             method, api, path, token=token, timeout_seconds=self.timeout_seconds, **more

@@ -1,7 +1,7 @@
 """Query strings and forms, read into models."""
 
 from collections.abc import Iterable
-from typing import Annotated, TypeVar, get_origin
+from typing import Annotated, get_origin
 from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, BeforeValidator, Field
@@ -10,7 +10,6 @@ from cqnode.schema.errors import Invalid
 
 MAX_FIELDS = 1000
 
-Form = TypeVar("Form", bound=BaseModel)
 
 # Browsers read a second slash or a backslash as the start of another site's name.
 ConsolePath = Annotated[
@@ -38,7 +37,7 @@ def parse(encoded: bytes) -> list[tuple[str, str]]:
     return [(name, value.replace("\r\n", "\n")) for name, value in fields]
 
 
-def read(model: type[Form], fields: Iterable[tuple[str, str]]) -> Form:
+def read[Form: BaseModel](model: type[Form], fields: Iterable[tuple[str, str]]) -> Form:
     """A blank field takes its default, if it has one."""
     values: dict[str, str] = {}
     lists: dict[str, list[str]] = {}

@@ -8,7 +8,7 @@ import contextlib
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 from urllib.parse import quote
 
 from aiohttp import web
@@ -25,7 +25,7 @@ from cqnode.schema.errors import CqnodeError, Unauthenticated, explain
 ANYONE = None
 SIGN_IN_PATH = "/sign-in"
 
-Function = TypeVar("Function", bound=Callable[..., Awaitable[web.Response]])
+type _Function = Callable[..., Awaitable[web.Response]]
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Page:
     method: str
     path: str
     role: Role | None
-    function: Callable[..., Awaitable[web.Response]]
+    function: _Function
 
     @cached_property
     def types(self) -> Mapping[str, Any]:
@@ -99,13 +99,15 @@ async def _refusal(visit: Visit, status: int, message: str) -> web.Response:
 
 
 class Pages(list[Page]):
-    def get(self, path: str, role: Role | None) -> Callable[[Function], Function]:
+    def get[Function: _Function](self, path: str, role: Role | None) -> Callable[[Function], Function]:
         return self._adder("GET", path, role)
 
-    def post(self, path: str, role: Role | None) -> Callable[[Function], Function]:
+    def post[Function: _Function](self, path: str, role: Role | None) -> Callable[[Function], Function]:
         return self._adder("POST", path, role)
 
-    def _adder(self, method: str, path: str, role: Role | None) -> Callable[[Function], Function]:
+    def _adder[Function: _Function](
+        self, method: str, path: str, role: Role | None
+    ) -> Callable[[Function], Function]:
         def add(function: Function) -> Function:
             self.append(Page(method, path, role, function))
             return function

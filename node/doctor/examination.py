@@ -12,7 +12,7 @@ from cqnode.node.doctor.keys import check_names, check_node_key, check_root_key
 from cqnode.node.doctor.peers import check_peers, check_serving
 from cqnode.node.node import Node
 
-Check = Callable[[Node], Awaitable[list[Finding]]]
+type Check = Callable[[Node], Awaitable[list[Finding]]]
 
 
 async def check_admin(node: Node) -> list[Finding]:

@@ -1,8 +1,7 @@
 """What a check reports."""
 
 from enum import StrEnum
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 
 class Level(StrEnum):

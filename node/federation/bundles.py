@@ -8,10 +8,9 @@ import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, TypedDict
 
 from pydantic import ValidationError
-from typing_extensions import TypedDict
 
 from cqnode.node.accounts.caller import Caller, Role
 from cqnode.node.federation.founding import found

@@ -1,10 +1,9 @@
 """An admin's work on the organisation's keys: seeing, rotating and revoking them, and moving the root."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from pydantic_core import from_json, to_json
-from typing_extensions import TypedDict
 
 from cqnode.node.accounts.caller import Caller, Role
 from cqnode.node.federation.founding import found, key_record, rename, root_key, take_new_key

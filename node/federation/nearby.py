@@ -4,9 +4,7 @@ import asyncio
 import importlib
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-from typing_extensions import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from cqnode.discovery import interfaces
 from cqnode.discovery.interfaces import Interface

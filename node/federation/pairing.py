@@ -1,8 +1,7 @@
 """Pairing: one admin invites, the other joins, and each node ends with a token for the other's feed."""
 
 from pathlib import Path
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from cqnode.discovery.addresses import NodeUrl, is_loopback
 from cqnode.discovery.transport import Endpoint, Transport

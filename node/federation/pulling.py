@@ -25,8 +25,8 @@ _RESTART_PAUSE_SECONDS = 0.05
 _JOINING_MS = 5000  # A joiner knows our token only once it has stored our answer.
 
 # From a node's id to the addresses at which it was seen on the local network.
-Finder = Callable[[str], Awaitable[Sequence[str]]]
-_Running = dict[tuple[str, str, Any], asyncio.Task[None]]  # By peer, token and what is asked for.
+type Finder = Callable[[str], Awaitable[Sequence[str]]]
+type _Running = dict[tuple[str, str, Any], asyncio.Task[None]]  # By peer, token and what is asked for.
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,8 @@
 """Whose knowledge counts: our rulings on other organisations."""
 
+from typing import TypedDict
+
 from pydantic import TypeAdapter, ValidationError
-from typing_extensions import TypedDict
 
 from cqnode.node.accounts.caller import Caller, Role
 from cqnode.node.federation.founding import found

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-Document = Mapping[str, Any]
-FieldPath = tuple[str | int, ...]
-Field = tuple[FieldPath, str]
+type Document = Mapping[str, Any]
+type FieldPath = tuple[str | int, ...]
+type Field = tuple[FieldPath, str]
 
 
 def fields_of(document: Document) -> list[Field]:

@@ -2,11 +2,10 @@
 
 from datetime import date
 from itertools import islice
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from pydantic import AfterValidator, Field
 from pyroaring import BitMap
-from typing_extensions import TypedDict
 
 from cqnode.node.accounts.caller import Caller, Role
 from cqnode.node.guardrails.warnings import UnitWarning, warnings_for

@@ -1,6 +1,6 @@
 """Who decided what on this node."""
 
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from cqnode.node.accounts.caller import Caller, Role
 from cqnode.node.node import Node

@@ -41,7 +41,7 @@ _UNITS_PER_STEP = 250
 
 log = logging.getLogger(__name__)
 
-_Records = dict[str, list[Record]]
+type _Records = dict[str, list[Record]]
 
 
 def _is_suspect(content: Content) -> bool:

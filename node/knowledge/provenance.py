@@ -3,9 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NotRequired
-
-from typing_extensions import TypedDict
+from typing import NotRequired, TypedDict
 
 from cqnode.node.accounts.caller import Caller, Role
 from cqnode.node.knowledge.presentation import brief_provenance, unit_not_found

@@ -1,6 +1,6 @@
 """Who gets a unit once it is public."""
 
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from cqnode.node.accounts.caller import Caller, Role, Scope
 from cqnode.node.node import Node

@@ -8,11 +8,10 @@ On a partner's unit, approving and rejecting are rulings: accept and block.
 """
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, TypedDict
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
-from typing_extensions import TypedDict
 
 from cqnode.node.accounts.caller import Caller, Role
 from cqnode.node.knowledge import approval
@@ -60,7 +59,7 @@ class Decision(TypedDict):
 
 
 # Checks that it may be taken, raising if not, and only then changes the unit and gives the records for it.
-Step = Callable[[Ledger, Unit], Awaitable[list[Signed]]]
+type Step = Callable[[Ledger, Unit], Awaitable[list[Signed]]]
 
 
 class _Decide(NamedTuple):

@@ -1,10 +1,9 @@
 """Counts, all read off the index."""
 
 from itertools import pairwise
-from typing import NotRequired
+from typing import NotRequired, TypedDict
 
 from pyroaring import BitMap
-from typing_extensions import TypedDict
 
 from cqnode.node.accounts.caller import Caller, Role
 from cqnode.node.knowledge.browsing import newest

@@ -61,7 +61,7 @@ class Target(Model):
     def id(self) -> str:
         return hashlib.sha256(f"{self.url} {self.key}".encode()).hexdigest()[:32]
 
-    async def api(self, transport: "Transport", home: Home, timeout_seconds: float) -> "Endpoint":
+    async def api(self, transport: Transport, home: Home, timeout_seconds: float) -> Endpoint:
         from cqnode.discovery.resolve import resolve
         from cqnode.discovery.transport import Endpoint
 

@@ -82,7 +82,7 @@ class Drain:
                 continue
             try:
                 parcels.append(_parcel(entry, unit, details.get(entry.id, "")))
-            except (ValueError, TypeError, AttributeError):
+            except ValueError, TypeError, AttributeError:
                 unsendable.append(Receipt(key=entry.id, status=422, detail="the entry cannot be read"))
         return parcels, unsendable
 

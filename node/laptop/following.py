@@ -17,7 +17,7 @@ ROUND_SECONDS = 15  # Verdicts are asked for this often. The feed is heard at on
 _TICK_SECONDS = 0.5
 
 # Gives the line afresh, since `connect` and `disconnect` may change it at any time.
-Current = Callable[[], Line | None]
+type Current = Callable[[], Line | None]
 
 log = logging.getLogger(__name__)
 

@@ -53,7 +53,7 @@ class Line:
     async def link(self, tables: Tables | None = None) -> Link:
         return await (tables or self.node.store.read).links.get(self.target.id) or Link(self.target.id)
 
-    async def remote(self, need: Need) -> "Remote":
+    async def remote(self, need: Need) -> Remote:
         # A query that the replica answers never gets here, and so is spared loading the HTTP client.
         from cqnode.discovery.transport import Transport
         from cqnode.node.laptop.remote import Remote
@@ -70,7 +70,7 @@ class Line:
         return min(timeout, _TIMEOUT_SECONDS[need]) if need is Need.SPARE else timeout
 
     @asynccontextmanager
-    async def calling(self, need: Need) -> AsyncIterator["Remote"]:
+    async def calling(self, need: Need) -> AsyncIterator[Remote]:
         """A `RemoteError` in the block is recorded and raised. While backing off, the last one is raised."""
         link = await self.link()
         if is_resting(link) and (need is Need.SPARE or (need is Need.WANTED and link.stalled)):

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from cqnode.discovery.transport import Endpoint, Reply, Transport
 from cqnode.node.knowledge.provenance import Provenance
 from cqnode.node.laptop.connection import Target
-from cqnode.node.laptop.replies import KeyRefused, Result, adapter, read, read_stats, read_unit, read_units
+from cqnode.node.laptop.replies import KeyRefused, adapter, read, read_stats, read_unit, read_units
 from cqnode.schema.errors import Invalid, NotFound, RemoteError
 from cqnode.schema.fields import new_id, new_unit_id
 from cqnode.schema.lessons import Query
@@ -51,7 +51,9 @@ class Remote(NamedTuple):
             method, self.api, path, timeout_seconds=self.timeout_seconds, token=token, **more
         )
 
-    async def _call(self, method: str, path: str, parse: Callable[[Any], Result], **more: Any) -> Result:
+    async def _call[Result](
+        self, method: str, path: str, parse: Callable[[Any], Result], **more: Any
+    ) -> Result:
         url, key = self.target.url, self.target.key
         reply = await self._send(method, path, key, **more)
         if reply.status == 401:
@@ -95,7 +97,7 @@ class Remote(NamedTuple):
         parse: Callable[[Any], Provenance] = adapter(Provenance).validate_python
         return await self._look_up(f"/knowledge/{unit_id}/provenance", parse)
 
-    async def _look_up(self, path: str, parse: Callable[[Any], Result]) -> Result:
+    async def _look_up[Result](self, path: str, parse: Callable[[Any], Result]) -> Result:
         try:
             return await self._call("GET", path, parse)
         except NotFound:

@@ -25,7 +25,7 @@ _UNITS_PER_STEP = 2000
 
 
 # Hears of each page that was stored, and says whether to go on.
-Listener = Callable[[Receipt], bool]
+type Listener = Callable[[Receipt], bool]
 
 
 class _Interrupted(Exception):
@@ -35,7 +35,7 @@ class _Interrupted(Exception):
 @dataclass
 class _Sink:
     node: Node
-    remote: "Remote"
+    remote: Remote
     replica: Replica
     listener: Listener
     patience: asyncio.Timeout
@@ -68,7 +68,7 @@ class _Sink:
         self.patience.reschedule(asyncio.get_running_loop().time() + self.remote.timeout_seconds)
 
 
-async def pull(node: Node, remote: "Remote", listener: Listener, wait_seconds: float = 0) -> bool:
+async def pull(node: Node, remote: Remote, listener: Listener, wait_seconds: float = 0) -> bool:
     """Says whether it reached the end of the feed. `wait_seconds` is how long to wait for a first record."""
     while replica := await node.store.read.replicas.held():
         await node.store.catch_up()

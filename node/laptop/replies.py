@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json
@@ -18,7 +18,6 @@ from cqnode.sync.outbox import is_refusal
 if TYPE_CHECKING:
     from cqnode.discovery.transport import Reply
 
-Result = TypeVar("Result")
 
 _MAX_DETAIL_LENGTH = 300
 
@@ -42,17 +41,17 @@ def _detail(body: bytes) -> str | None:
         detail = from_json(body)["detail"]
         if not isinstance(detail, str):  # Without each fault's `input`, which repeats what was sent.
             detail = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in detail)
-    except (ValueError, TypeError, LookupError):
+    except ValueError, TypeError, LookupError:
         return None
     return str(detail)[:_MAX_DETAIL_LENGTH]
 
 
-def read(reply: "Reply", url: str, parse: Callable[[Any], Result]) -> Result:
+def read[Result](reply: Reply, url: str, parse: Callable[[Any], Result]) -> Result:
     """A refusal is raised as `NotFound` or `Invalid`, and what may pass as `RemoteError`."""
     if 200 <= reply.status < 300:
         try:
             return parse(from_json(reply.body, allow_inf_nan=False))
-        except (ValueError, TypeError, LookupError, AttributeError, Invalid):
+        except ValueError, TypeError, LookupError, AttributeError, Invalid:
             raise RemoteError(f"{url} did not answer as a cq node does", reply.status) from None
     detail = _detail(reply.body)
     if detail and is_refusal(reply.status):

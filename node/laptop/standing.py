@@ -1,9 +1,7 @@
 """Where a laptop stands with its node, and the warnings that follow from that."""
 
 from collections import Counter
-from typing import NamedTuple, Self
-
-from typing_extensions import TypedDict
+from typing import NamedTuple, Self, TypedDict
 
 from cqnode.node.laptop.connection import Target
 from cqnode.node.laptop.queueing import Address

@@ -41,6 +41,6 @@ class Numbers:
                 self._bits[bit], carry = before ^ carry, before & carry
                 bit += 1
 
-    def add_multiple(self, other: "Numbers", factor: int) -> None:
+    def add_multiple(self, other: Numbers, factor: int) -> None:
         for bit, slots in enumerate(other._bits):
             self.add(slots, factor << bit)

@@ -22,7 +22,7 @@ MIN_STORED_TEXTS = 128  # Fewer cost each new process less to read again than th
 PATIENCE_SECONDS = 2.0
 MAX_AWAITED_TEXTS = 20_000  # Far more than can be indexed in that time.
 
-Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
+type Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 
 log = logging.getLogger(__name__)
 

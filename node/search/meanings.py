@@ -33,8 +33,8 @@ log = logging.getLogger(__name__)
 
 
 class _Loaded(NamedTuple):
-    model: "Model"
-    matrix: "Matrix"
+    model: Model
+    matrix: Matrix
 
 
 def _load(named: str, home: Path, may_download: bool) -> _Loaded | str:
@@ -103,7 +103,7 @@ class Meanings:
         while isinstance(loaded, _Loaded) and await self._embed_some(loaded.model):
             pass
 
-    async def _embed_some(self, model: "Model") -> bool:
+    async def _embed_some(self, model: Model) -> bool:
         """False once there are no more."""
 
         def embed(texts: list[Text]) -> dict[int, bytes]:

@@ -18,7 +18,7 @@ from cqnode.schema.scoring import rank, relevance
 from cqnode.schema.tags import fold
 from cqnode.sync.audience import Audience
 
-_ContextMatch = tuple[bool, ...]  # Language, framework, pattern.
+type _ContextMatch = tuple[bool, ...]  # Language, framework, pattern.
 
 
 @lru_cache(maxsize=1024)
@@ -38,7 +38,7 @@ def by_matches(tags: list[BitMap]) -> list[BitMap]:
     at_least: list[BitMap] = []
     for tag in tags:
         reached = [tag, *(some & tag for some in at_least)]
-        at_least = [*map(BitMap.__or__, at_least, reached), reached[-1]]
+        at_least = [*map(BitMap.__or__, at_least, reached, strict=False), reached[-1]]
     return at_least
 
 

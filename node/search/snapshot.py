@@ -10,7 +10,7 @@ from pydantic_core import from_json, to_json
 from pyroaring import BitMap
 
 
-def _column() -> "array[int]":
+def _column() -> array[int]:
     return array("q", [0])
 
 
@@ -23,9 +23,9 @@ class Contents:
     # By slot. No unit has slot 0.
     ids: list[str] = field(default_factory=lambda: [""])
     marks: list[str] = field(default_factory=lambda: [""])
-    seqs: "array[int]" = field(default_factory=_column)
-    confirmed_at: "array[int]" = field(default_factory=_column)
-    text_ids: "array[int]" = field(default_factory=_column)
+    seqs: array[int] = field(default_factory=_column)
+    confirmed_at: array[int] = field(default_factory=_column)
+    text_ids: array[int] = field(default_factory=_column)
 
     def make_room(self, slot: int) -> None:
         missing = slot + 1 - len(self.ids)

@@ -14,8 +14,8 @@ from cqnode.schema.errors import Conflict, Invalid
 SQLITE_HEADER = b"SQLite format 3\0"
 POSTGRESQL_SCHEME = re.compile(r"postgres(ql)?(\+\w+)?://")  # cq's server names its driver there.
 
-Row = Mapping[str, Any]
-_Fetch = Callable[[int], Awaitable[Any]]  # Gives a query's next rows, at most so many.
+type Row = Mapping[str, Any]
+type _Fetch = Callable[[int], Awaitable[Any]]  # Gives a query's next rows, at most so many.
 
 _ROWS_PER_FETCH = 250
 _CONNECT_SECONDS = 10

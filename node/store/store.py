@@ -12,7 +12,7 @@ import contextvars
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from math import inf
 from time import monotonic
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from cqnode.node.store.accounts import Credentials, LoginAttempts, Users
 from cqnode.node.store.ballots import Ballots
@@ -35,9 +35,6 @@ RETRY_SECONDS = 0.25
 SCRUB_RETRY_SECONDS = 0.5
 MAX_WAITING_WRITES = 4096
 MAX_BATCH = 256
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Tables:
@@ -62,8 +59,8 @@ class Tables:
 
 
 # Takes many items, and gives each its result, or the error that its caller should get.
-Batch = Callable[[Tables, list[Item]], Awaitable[Sequence[Result | Exception]]]
-_Waiting = list[tuple[Any, asyncio.Future[Any]]]
+type Batch[Item, Result] = Callable[[Tables, list[Item]], Awaitable[Sequence[Result | Exception]]]
+type _Waiting = list[tuple[Any, asyncio.Future[Any]]]
 
 
 class Store(Following):
@@ -94,13 +91,13 @@ class Store(Following):
                     if store._writing:
                         await store._writing
 
-    async def write(self, change: Callable[[Tables], Awaitable[Result]]) -> Result:
+    async def write[Result](self, change: Callable[[Tables], Awaitable[Result]]) -> Result:
         async def alone(tables: Tables, _: list[None]) -> list[Result]:
             return [await change(tables)]
 
         return await self.write_together(alone, None)
 
-    async def write_together(self, batch: Batch[Item, Result], item: Item) -> Result:
+    async def write_together[Item, Result](self, batch: Batch[Item, Result], item: Item) -> Result:
         if self.writes_waiting >= MAX_WAITING_WRITES:
             raise Unavailable("The node has too many writes waiting. Try again shortly")
         done: asyncio.Future[Result] = asyncio.get_running_loop().create_future()

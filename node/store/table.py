@@ -1,12 +1,10 @@
 """What the tables have in common."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from cqnode.node.store.connection import Connection
 from cqnode.node.store.sequence import Changes
-
-Row = TypeVar("Row", bound=tuple[Any, ...])
 
 
 def overwriting(columns: Iterable[str], key: str = "id") -> str:
@@ -19,7 +17,7 @@ class Table:
         self._changes = changes
 
 
-class RowTable(Table, Generic[Row]):
+class RowTable[Row: tuple[Any, ...]](Table):
     """A table whose columns are a named tuple's fields, the first being `id`."""
 
     name: ClassVar[str]

@@ -35,7 +35,7 @@ class IndexedText(NamedTuple):
     terms: bytes
 
     @classmethod
-    def of(cls, text: Text, terms: Collection[int]) -> "IndexedText":
+    def of(cls, text: Text, terms: Collection[int]) -> IndexedText:
         return cls(text.id, text.slot, pack(f"<{len(terms)}I", *terms))
 
 

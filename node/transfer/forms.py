@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from cqnode.node.transfer.entries import Confidence
 from cqnode.schema.scoring import CONFIRMATION_BOOST, FLAG_PENALTY, INITIAL_CONFIDENCE, hundredths
 
-Document = dict[str, Any]
+type Document = dict[str, Any]
 
 _REVIEW_FIELDS = ("status", "reviewed_by", "reviewed_at", "created_at")
 _OLD_TIERS = {"team": "private", "global": "public", "unspecified": None, "": None}

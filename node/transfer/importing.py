@@ -22,7 +22,7 @@ _ROWS_PER_COMMIT = 250
 
 _FREE_TEXT = {"domains", "insight", "context", "extensions", "flags", "created_by"}
 
-_Take = Callable[[Sequence[Placed]], Awaitable[list[Outcome]]]
+type _Take = Callable[[Sequence[Placed]], Awaitable[list[Outcome]]]
 
 
 async def import_rows(

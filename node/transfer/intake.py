@@ -22,7 +22,7 @@ from cqnode.schema.lessons import Tier
 from cqnode.sync.records import Ref, Signed
 from cqnode.sync.state import Status
 
-Placed = tuple[str, Entry | Invalid]  # An entry or what is wrong with it, after its place in the source.
+type Placed = tuple[str, Entry | Invalid]  # An entry or what is wrong with it, after its place in the source.
 
 
 class Importing(Approving):

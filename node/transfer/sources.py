@@ -31,7 +31,7 @@ class Source(NamedTuple):
     def is_at(self, path: Path) -> bool:
         return self.file is not None and path.exists() and os.path.samestat(self.file, path.stat())
 
-    def with_accounts(self) -> "Source":
+    def with_accounts(self) -> Source:
         """Rows that hold a user or an API key go to those lists, as they are read."""
         accounts = {USER: list(self.users), API_KEY: list(self.api_keys)}
 

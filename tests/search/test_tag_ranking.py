@@ -88,7 +88,7 @@ async def test_a_node_ranks_as_cq_does_through_votes_and_retractions(start_site,
             + ["retract"] * (rng.random() < 0.2)
             for unit_id in rng.sample(list(units), 25)
         }
-        await asyncio.gather(*map(live_through, lives, lives.values()))
+        await asyncio.gather(*map(live_through, lives, lives.values(), strict=True))
 
         for query in [random_query(rng) for _ in range(40)]:
             context = {part: value for part, value in query.items() if part != "domains"}

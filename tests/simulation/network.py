@@ -68,7 +68,7 @@ class Network:
                     raise PowerCut
                 reply = await callee.run(_answer(callee.node, method, url.path, token, sent))
                 await self._carry(callee, caller, reply.body)
-        except (TimeoutError, PowerCut):
+        except TimeoutError, PowerCut:
             raise RemoteError(f"{endpoint.url} did not answer") from None
         wire = self.wire(caller.name, callee.name)
         if wire.loses_reply and (b'"receipts"' in reply.body or b'"payload":' in reply.body):

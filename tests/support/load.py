@@ -36,7 +36,7 @@ class Load:
         while self._is_running:
             try:
                 self.acknowledged.append(await write())
-            except (aiohttp.ClientError, Refused):
+            except aiohttp.ClientError, Refused:
                 await asyncio.sleep(0.02)
 
     async def gains(self, count):

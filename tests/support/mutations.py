@@ -63,6 +63,6 @@ def mutated(dice, data):
         return with_odd_bytes(dice, data)
     try:
         lines[place] = with_odd_value(dice, lines[place])
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return with_odd_bytes(dice, data)
     return b"\n".join(lines)

@@ -15,7 +15,7 @@ def can_make_namespaces():
     name = f"cq{secrets.token_hex(4)}"
     try:
         _ip("netns", "add", name)
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return False
     _ip("netns", "delete", name)
     return True

@@ -57,7 +57,7 @@ class Draft:
     def write(self, path: Path, text: str) -> Change:
         if text == self.read(path):
             return Change(Mark.SAME, path)
-        target, old = _target(path), self._raw_text(path)
+        target, old = path.resolve(), self._raw_text(path)
         if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & stat.S_IWUSR):
             raise Forbidden(f"{path} is read-only. Make it writable, then run this again.")
         mark = Mark.MADE if self._content(path) is None else Mark.CHANGED
@@ -71,7 +71,7 @@ class Draft:
             return self.write(path, "")
         if self._content(path) is None:
             return Change(Mark.SAME, path)
-        self._pending[_target(path)] = None
+        self._pending[path.resolve()] = None
         return Change(Mark.REMOVED, path)
 
     @contextmanager
@@ -97,7 +97,7 @@ class Draft:
                 write_atomically(target, content)
 
     def _content(self, path: Path) -> bytes | None:
-        target = _target(path)
+        target = path.resolve()
         if target not in self._on_disk:
             self._on_disk[target] = _read_bytes(target)
         return self._pending.get(target, self._on_disk[target])
@@ -105,10 +105,6 @@ class Draft:
     def _raw_text(self, path: Path) -> str:
         with parsing(path):
             return (self._content(path) or b"").decode()
-
-
-def _target(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # Before Python 3.13, Path.resolve raises RuntimeError on a loop.
 
 
 def _read_bytes(path: Path) -> bytes | None:

@@ -16,7 +16,7 @@ class Node:
     value: Any
     start: int
     end: int
-    members: list["Member"] = field(default_factory=list)
+    members: list[Member] = field(default_factory=list)
 
 
 @dataclass(slots=True)

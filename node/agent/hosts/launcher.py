@@ -17,7 +17,7 @@ class Launcher:
     home: Path | None = None
 
     @classmethod
-    def find(cls, home: Path | None) -> "Launcher":
+    def find(cls, home: Path | None) -> Launcher:
         """Symlinks are not resolved: a package manager's link outlives the version behind it."""
         binary = os.environ.get("CQ_INSTALL_BINARY")
         if binary and not Path(binary).is_absolute():

@@ -12,7 +12,7 @@ from cqnode.node.agent.hosts.steps import NOT_OURS, Setup, section
 NAME = "cq"
 _VARIABLES = ("env", "env_vars", "envFile", "environment")
 
-Entry = dict[str, Any]
+type Entry = dict[str, Any]
 
 
 class Editor(Protocol):

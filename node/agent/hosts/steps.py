@@ -3,13 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from cqnode.node.agent.hosts.draft import Change, Draft, Mark
 from cqnode.node.agent.hosts.launcher import Launcher
 from cqnode.schema.errors import Conflict, Invalid
-
-Container = TypeVar("Container", dict[str, Any], list[Any])
 
 NOT_OURS = "its cq entry is not cqnode's"
 
@@ -54,7 +52,9 @@ class Caution:
         return None
 
 
-def section(settings: Any, keys: Sequence[str], kind: type[Container]) -> Container:
+def section[Container: (dict[str, Any], list[Any])](
+    settings: Any, keys: Sequence[str], kind: type[Container]
+) -> Container:
     """The object or array that the keys lead to, which is empty if it is missing."""
     for depth, key in enumerate(keys):
         if not isinstance(settings, dict):

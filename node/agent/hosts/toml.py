@@ -12,7 +12,7 @@ from typing import Any
 
 import tomlkit
 
-Edit = Callable[[dict[str, Any]], object]
+type Edit = Callable[[dict[str, Any]], object]
 
 
 def load(text: str) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
     unit_ids: Sequence[str] = ()
 
 
-Run = Callable[[AsyncClient, Any], Awaitable[Outcome]]
+type Run = Callable[[AsyncClient, Any], Awaitable[Outcome]]
 
 
 @dataclass(frozen=True)

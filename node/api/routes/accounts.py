@@ -1,7 +1,8 @@
 """Signing in, and a user's own API keys."""
 
+from typing import TypedDict
+
 from aiohttp import web
-from typing_extensions import TypedDict
 
 from cqnode.node.accounts import api_keys, sessions, terminal, users
 from cqnode.node.accounts.api_keys import Key, KeyRequest, NewKey

@@ -1,9 +1,8 @@
 """What reviewers call."""
 
-from typing import Literal
+from typing import Literal, TypedDict
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from cqnode.node.accounts.caller import Caller
 from cqnode.node.api.routing import SESSION, Routes

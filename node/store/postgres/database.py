@@ -61,7 +61,7 @@ async def _first_contact(pool: asyncpg.Pool) -> None:
     try:
         with explained("Check database_url, and that the database is running"):
             encoding = await pool.fetchval("SHOW server_encoding")
-    except (ValueError, IndexError, OverflowError):  # Their messages can quote the password.
+    except ValueError, IndexError, OverflowError:  # Their messages can quote the password.
         raise Invalid(
             "database_url is not of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE. "
             "Percent-encode any of @ : / ? # % in the password"

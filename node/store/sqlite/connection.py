@@ -31,7 +31,7 @@ class SqliteConnection(Connection):
             raise Unavailable(f"Cannot use {self.name}: the transaction failed. Nothing was changed")
         try:
             yield
-        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+        except sqlite3.IntegrityError, sqlite3.ProgrammingError:
             raise
         except sqlite3.DatabaseError as error:
             raise Unavailable(f"Cannot use {self.name}: {error}. Nothing was changed") from error

@@ -49,7 +49,9 @@ class Handle:
         """
 
         def connect(timeout_ms: int) -> sqlite3.Connection:
-            return sqlite3.connect(path, timeout_ms / 1000, isolation_level=None, check_same_thread=False)
+            return sqlite3.connect(
+                path, timeout=timeout_ms / 1000, isolation_level=None, check_same_thread=False
+            )
 
         connection = connect(LOCK_TIMEOUT_MS)
         async with aiosqlite.Connection(lambda: connection, ROWS_PER_SCAN) as threaded:
