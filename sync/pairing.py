@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from typing import Annotated, Self
 
 from pydantic import Field, ValidationError
@@ -35,6 +36,7 @@ class Invite(Model):
     @classmethod
     def parse(cls, text: str) -> Self:
         encoded = "".join(text.split()).removeprefix(INVITE_PREFIX)  # Mail and chat programs wrap long lines.
+        encoded = re.sub(r"[^A-Za-z0-9_-]", "", encoded)
         try:
             return cls.model_validate_json(base64.urlsafe_b64decode(encoded + "=="))
         except ValueError:
