@@ -28,6 +28,7 @@ class FeedRequest(Model):
     former: _Organisations = Field([], description="Send only the key records and retractions of these.")
     selection: RandomId | None = Field(None, description="Stands for both lists, as they were last sent.")
     cursor: _Cursor = Field("", description="Where the last page ended. An unknown cursor starts over.")
+    until: _Cursor = Field("", description="Send nothing past this cursor, if it is a known one.")
     limit: Annotated[int, Field(ge=1, le=MAX_PAGE_RECORDS)] = MAX_PAGE_RECORDS
     wait_seconds: Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS)] = 0
     url: NodeUrl | None = Field(None, description="Where the puller can now be reached.")

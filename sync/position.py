@@ -2,12 +2,13 @@
 
 Invariant: up to the main cursor, the feed has offered all that `interest` asks for, except of the newcomers.
 Those are read alone, from the start, so that trusting one more organisation does not fetch the rest again.
+That reading ends at the main cursor, so a newcomer that keeps writing cannot hold the others back.
 """
 
 from functools import cache
 from typing import NamedTuple, Self
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from cqnode.sync.admission import Interest
 from cqnode.sync.feed import Page
@@ -21,8 +22,11 @@ class Position(NamedTuple):
 
     @classmethod
     def resuming(cls, cursor: str, saved: str | None, interest: Interest) -> Position:
-        earlier = _positions().validate_json(saved)._replace(cursor=cursor) if saved else None
-        if earlier is None or not _has_no_wider_terms(interest, earlier.interest):
+        try:
+            earlier = _positions().validate_json(saved or "")._replace(cursor=cursor)
+        except ValidationError:  # There is none, or another version saved it.
+            return cls("", interest)
+        if not _has_no_wider_terms(interest, earlier.interest):
             return cls("", interest)
         had = earlier.interest
         added = (interest.wanted - had.wanted) | (interest.former - had.wanted - had.former)

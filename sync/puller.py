@@ -98,7 +98,13 @@ async def pull_page(
     async def fetch(position: Position, wait_seconds: float) -> tuple[Page, Verified]:
         cursor, interest = position.cursor, position.asking
         wanted, former = (sorted(some)[:MAX_ORGANISATIONS] for some in (interest.wanted, interest.former))
-        request = FeedRequest(cursor=cursor, limit=page_records, wait_seconds=wait_seconds, url=own_url)
+        request = FeedRequest(
+            cursor=cursor,
+            until=position.parked_cursor,
+            limit=page_records,
+            wait_seconds=wait_seconds,
+            url=own_url,
+        )
         reply = None
         if len(wanted) + len(former) > _ALWAYS_NAMED:
             reply = await ask(request.model_copy(update={"selection": selection_of(wanted, former)}))

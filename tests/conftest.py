@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 from support.commands import Server
 from support.engines import OnPostgres, OnSqlite
 from support.nodes import Site
+from support.peers import SimulatedPeer
 from support.postgres import Cluster
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -71,6 +72,20 @@ async def start_site(tmp_path, http, engine):
 @pytest.fixture
 async def site(start_site):
     return await start_site("acme")
+
+
+@pytest.fixture
+async def start_peer():
+    """Start a simulated peer, paired with `site` if one is given."""
+    peers = []
+
+    async def start(name, site=None):
+        peers.append(peer := await SimulatedPeer(name).start())
+        return await peer.pair_with(site) if site else peer
+
+    yield start
+    for peer in peers:
+        await peer.stop()
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from cqnode.node.accounts.caller import Caller, Scope
 from cqnode.node.federation.peers import note_pull
 from cqnode.node.federation.subscriptions import subscription_for
 from cqnode.node.node import Node
-from cqnode.node.store.records import FeedRow
+from cqnode.node.store.records import NO_END, FeedRow
 from cqnode.node.store.sequence import Topic
 from cqnode.schema.errors import Unauthenticated
 from cqnode.schema.times import now_ms
@@ -25,12 +25,15 @@ async def feed(node: Node, caller: Caller, request: FeedRequest) -> bytes:
         await note_pull(node, caller.id, request.url)
     async with _turns.setdefault(node, asyncio.Lock()):
         after = await node.store.read.records.find_cursor(request.cursor)
-    rows = await _next_rows(node, caller, request, after)
+        until = await node.store.read.records.find_cursor(request.until) if request.until else 0
+    rows = await _next_rows(node, caller, request, after, until or NO_END)
     cursor = rows[-1].cursor if rows else request.cursor if after else ""
     return write_page(cursor, [row.envelope for row in rows])
 
 
-async def _next_rows(node: Node, caller: Caller, request: FeedRequest, after: int) -> list[FeedRow]:
+async def _next_rows(
+    node: Node, caller: Caller, request: FeedRequest, after: int, until: int
+) -> list[FeedRow]:
     store = node.store
     deadline = asyncio.get_running_loop().time() + request.wait_seconds
     subscription = subscription_for(node, caller, request)
@@ -41,7 +44,7 @@ async def _next_rows(node: Node, caller: Caller, request: FeedRequest, after: in
         async with _turns[node]:
             seen = dict(store.positions)
             rows = await store.read.records.page(
-                after, caller.audience, subscription.organisations, subscription.former, request.limit
+                after, caller.audience, subscription.organisations, subscription.former, request.limit, until
             )
             # After the read, so that nothing written since the caller lost its access can be in the page.
             if rows:
@@ -49,7 +52,7 @@ async def _next_rows(node: Node, caller: Caller, request: FeedRequest, after: in
             if checked != (access := [store.positions.get(topic) for topic in (Topic.ACCOUNTS, Topic.TRUST)]):
                 await _require_access(node, caller)
                 checked = access
-        if rows:
+        if rows or until != NO_END:  # What lies past `until` was not looked at, and is not waited for.
             return rows
         after = max(after, seen.get(Topic.RECORDS, 0))
         subscription.empty_stretch = request.cursor, after

@@ -39,31 +39,32 @@ class _Sink:
     replica: Replica
     listener: Listener
     patience: asyncio.Timeout
-    asked_from: str = ""
+    asked_from: Position | None = None
     may_go_on: bool = True
 
     async def position(self) -> Position:
         interest = await current_interest(self.node, inside=True)
-        position = Position.resuming(self.replica.cursor, self.replica.interest, interest)
-        self.asked_from = position.cursor
-        return position
+        self.asked_from = Position.resuming(self.replica.cursor, self.replica.interest, interest)
+        return self.asked_from
 
     async def verify(self, lines: Sequence[bytes], interest: Interest) -> Verified:
         return await verify_for(self.node, lines, interest)
 
     async def commit(self, verified: Verified, reached: Position) -> None:
+        is_end = reached == self.asked_from
+
         async def take(ledger: Ledger) -> Receipt:
             held = await ledger.tables.replicas.held()
             if held is None or held[:3] != self.replica[:3]:
                 raise _Interrupted
-            synced_at = ledger.now if reached.cursor == self.asked_from else held.synced_at
+            synced_at = ledger.now if is_end else held.synced_at
             self.replica = Replica(held.id, reached.cursor, reached.saved, synced_at)
             await ledger.tables.replicas.put(self.replica)
             return await receive(ledger, verified, self.remote.target.url)
 
         self.patience.reschedule(None)  # It is for the node's answers, not for our own work.
         self.may_go_on = self.listener(await self.node.change(take))
-        if not self.may_go_on and reached.cursor != self.asked_from:
+        if not self.may_go_on and not is_end:
             raise _Interrupted
         self.patience.reschedule(asyncio.get_running_loop().time() + self.remote.timeout_seconds)
 

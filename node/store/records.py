@@ -13,6 +13,7 @@ from cqnode.sync.envelope import Envelope
 from cqnode.sync.feed import MAX_PAGE_BYTES, MAX_PAGE_RECORDS
 from cqnode.sync.records import RECORD_TYPE, Record, Signed, Supersession, Vote, label_of, read_record
 
+NO_END = 2**63 - 1  # Past every number of the sequence.
 _NONCE_LENGTH = 16
 _INSERT = """records (seq, label, nonce, kind, org, audience, unit_id, successor_id, vote_id,
                       via, received_at, erased, size, signature, payload)"""
@@ -129,16 +130,17 @@ class Records(Table):
         wanted: list[str],
         former: list[str],
         limit: int = MAX_PAGE_RECORDS,
+        until: int = NO_END,
     ) -> list[FeedRow]:
         sql = """
             WITH next AS (
                 SELECT seq, size FROM records
-                WHERE seq > ? AND erased = 0 AND audience IN ?
+                WHERE seq > ? AND seq <= ? AND erased = 0 AND audience IN ?
                   AND (org IN ? OR (org IN ? AND kind IN ('key', 'retraction')))
                 ORDER BY seq LIMIT ?
             ), sized AS (SELECT seq, sum(size) OVER (ORDER BY seq) AS total FROM next)
             SELECT seq, label || nonce, payload, signature FROM sized JOIN records USING (seq)
             WHERE total <= ?"""
         tiers = [tier for tier in Tier if may_see(audience, tier)]
-        rows = await self._db.run(sql, after, tiers, wanted, former, limit, MAX_PAGE_BYTES)
+        rows = await self._db.run(sql, after, until, tiers, wanted, former, limit, MAX_PAGE_BYTES)
         return [FeedRow(seq, cursor, Envelope(RECORD_TYPE, *signed)) for seq, cursor, *signed in sorted(rows)]

@@ -5,7 +5,6 @@ import pytest
 from cqnode.node.home import Home
 from cqnode.node.node import Node
 from cqnode.node.settings import Settings
-from support.peers import SimulatedPeer
 
 
 @pytest.fixture
@@ -13,20 +12,6 @@ async def open_home(engine):
     """Open a home folder in this process, beside the server that may be running on it."""
     async with AsyncExitStack() as stack:
         yield lambda path: stack.enter_async_context(Node.open(Home(path), Settings(**engine.settle(path))))
-
-
-@pytest.fixture
-async def start_peer():
-    """Start a simulated peer, paired with `site` if one is given."""
-    peers = []
-
-    async def start(name, site=None):
-        peers.append(peer := await SimulatedPeer(name).start())
-        return await peer.pair_with(site) if site else peer
-
-    yield start
-    for peer in peers:
-        await peer.stop()
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -25,7 +26,7 @@ class Reader:
         """Says whether there may be more."""
         interest = Interest("us", frozenset(wanted), frozenset(), False, 100, 0, True)
         position = Position.resuming(self.cursor, self.saved, interest)
-        places = range(int(position.cursor or -1) + 1, len(self.feed))
+        places = range(int(position.cursor or -1) + 1, int(position.parked_cursor or len(self.feed) - 1) + 1)
         sent = [place for place in places if self.feed[place] in position.asking.wanted][:2]
         reached = position.after(Page(str(sent[-1]) if sent else position.cursor, sent))
         self.cursor, self.saved = reached.cursor, reached.saved
@@ -54,6 +55,13 @@ def test_trusting_one_more_organisation_fetches_its_records_alone():
     assert reader.offered == [0, 2, 4, 6, 1, 3, 5]
 
 
+def test_a_position_that_cannot_be_read_starts_over():
+    reader = Reader(list("aaa"))
+    reader.cursor, reader.saved = "1", '["as another version saved it"]'
+    reader.read_all("a")
+    assert reader.offered == [0, 1, 2]
+
+
 async def test_a_new_partner_does_not_make_an_old_one_send_everything_again(site, start_peer):
     old = await start_peer("globex", site)
     await old.deliver(first := old.unit())
@@ -78,3 +86,17 @@ async def test_a_page_is_no_longer_than_the_puller_asks(site, start_peer):
     header, *records = (await peer.pull(site, [site.org], limit=2)).body.splitlines()
     rest = await peer.pull(site, [site.org], cursor=json.loads(header)["cursor"])
     assert (len(records), len(rest.body.splitlines()[1:])) == (2, 2)
+
+
+@pytest.mark.both_engines
+async def test_a_feed_stops_at_until_and_gives_the_rest_to_a_later_request(site, start_peer):
+    async def page(**request):
+        header, *records = (await peer.pull(site, [site.org], **request)).body.splitlines()
+        return json.loads(header)["cursor"], len(records)
+
+    peer = await start_peer("globex", site)
+    cursor, count = await page()
+    await site.published()
+    assert await page(until=cursor) == (cursor, count)
+    assert await page(cursor=cursor, until=cursor, wait_seconds=50) == (cursor, 0)
+    assert (await page(cursor=cursor))[1] == (await page(cursor=cursor, until="unknown"))[1] == 1

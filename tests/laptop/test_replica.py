@@ -9,15 +9,25 @@ from aiohttp import web
 from cqnode.node.accounts.api_keys import KeyRequest, create_key, revoke_key
 from cqnode.node.accounts.caller import OPERATOR
 from cqnode.node.client import connected_desk
+from cqnode.node.laptop import replica
+from cqnode.node.laptop.line import Need
 from cqnode.node.store.sequence import Topic
 from support.laptops import found, proposed, states, waiting_at
 from support.lessons import lesson
 from support.nodes import files_holding
+from support.signers import id_of
 from support.waiting import eventually
 
 
 def key_id(site):
     return site.agent.token.split(".")[2]
+
+
+async def pull_one_page(client):
+    """As a command does that has run out of time."""
+    line = client.session.line()
+    async with line.calling(Need.ASKED) as remote:
+        await replica.pull(line.node, remote, lambda _: False)
 
 
 async def test_it_serves_what_the_node_serves_partners_units_included(
@@ -77,6 +87,52 @@ async def test_two_processes_pull_many_pages_at_once(site, connected, open_clien
     reports = await asyncio.gather(connected.sync(), (await open_client()).sync())
     assert sum(report.pulled for report in reports) == 600
     assert (await connected.status()).value["total_count"] == 600
+
+
+async def test_a_new_partner_that_keeps_writing_does_not_hold_back_a_retraction(site, start_peer, connected):
+    unit_id = await site.approved()
+    busy = await start_peer("globex", site)
+    await busy.deliver(busy.unit())
+    await pull_one_page(connected)
+    await site.cli("retract", unit_id)
+    for _ in range(4):
+        await busy.deliver(busy.unit())
+        await pull_one_page(connected)
+    assert unit_id not in await found(connected, limit=50)
+
+
+async def test_a_new_partners_records_are_fetched_once(site, start_peer, relay, connected):
+    partner, sent = await start_peer("globex", site), []
+    await partner.deliver()
+    await pull_one_page(connected)
+    await partner.deliver(unit := partner.unit())
+
+    async def note(request, forward):
+        reply = await forward()
+        sent.extend(reply.body.splitlines()[1:] if request.path.endswith("feed") else [])
+        return reply
+
+    relay.meddle = note
+    await connected.sync()
+    assert await found(connected) == [id_of(unit)]
+    assert len(sent) == len(set(sent))
+
+
+async def test_catching_up_with_one_partner_is_not_being_up_to_date(site, start_peer, connected):
+    partner = await start_peer("globex", site)
+    await partner.deliver()
+    await connected.sync()
+    await site.cli("peer", "trust", partner.org, "distrust")
+    await connected.sync()
+    await site.cli("peer", "trust", partner.org, "trust")
+    await partner.deliver(partner.retraction(id_of(partner.unit())))
+    held = connected.session.node.store.read.replicas.held
+    synced_at = (await held()).synced_at
+    await pull_one_page(connected)  # The ruling, and last a record of the partner.
+    await site.approved()
+    for _ in range(2):  # The partner's records, and the empty page that ends them.
+        await pull_one_page(connected)
+    assert (await held()).synced_at == synced_at
 
 
 async def test_an_expired_key_keeps_the_replica_and_warns_on_every_query(site, relay, connected):
