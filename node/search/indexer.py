@@ -54,6 +54,8 @@ class Indexer:
         if (edition := self._current()).reached >= seq:
             return edition
         patience = 0 if await self._is_wait_in_vain() else PATIENCE_SECONDS
+        if (edition := self._current()).reached >= seq:  # Meanwhile, so nothing would lift a deadline.
+            return edition
         shared = self._patient_until if self._lives_on else inf
         deadline = self._patient_until = min(shared, monotonic() + patience)
         with suppress(TimeoutError, Unavailable):

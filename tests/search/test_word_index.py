@@ -127,6 +127,19 @@ async def test_a_query_does_not_wait_at_all_for_a_backlog_that_is_far_too_long(s
         assert await site.agent.found(q="quokka") == [early]
 
 
+async def test_a_backlog_that_ends_while_it_is_measured_leaves_later_queries_patient(site, monkeypatch):
+    async def overtaken(*_):
+        await site.node.words.catch_up()
+        return True
+
+    early = await site.approved(lesson("Quokkas smile"))
+    with monkeypatch.context() as patch:
+        patch.setattr(words.Words, "lags_by_over", overtaken)
+        assert await site.agent.found(q="quokka") == [early]
+    late = await site.approved(lesson("Wombats dig"))
+    assert await site.agent.found(q="wombat") == [late]
+
+
 async def test_each_command_does_its_share_of_a_backlog(tmp_path, monkeypatch):
     home, lessons = tmp_path / "home", [lesson("Quokkas smile"), lesson(), lesson("Quokkas bite")]
     await cqnode(home, "import", write_lines(tmp_path / "lessons.jsonl", lessons), "--approve")
