@@ -82,7 +82,10 @@ def _describe(tool: str, given: object) -> str:
     telling = [_text(fields, key) for key in _TELLING_INPUTS.get(tool, [])]
     if any(telling):
         return ": ".join(filter(None, telling))
-    return json.dumps(given, ensure_ascii=False) if given else ""
+    try:
+        return json.dumps(given, ensure_ascii=False) if given else ""
+    except RecursionError:  # JSON is read to a greater depth than it is written.
+        return ""
 
 
 def _read_object(stream: BinaryIO) -> dict[str, Any]:

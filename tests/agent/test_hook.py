@@ -109,6 +109,13 @@ def test_other_events_leave_no_record(fire, state, event):
     assert not state.exists()
 
 
+@pytest.mark.parametrize("depth", range(10_000, 80_000, 10_000))
+def test_an_input_too_deep_to_describe_does_not_fail_the_hook(fire, depth):
+    """JSON is read to a greater depth than it is written, and both depend on the size of the stack."""
+    event = b'{"tool_name": "Other", "tool_input": ' + b'{"a":' * depth + b"1" + b"}" * (depth + 1)
+    assert fire("post-tool-use-failure", event).exit_code == 0
+
+
 def test_powershell_may_put_a_byte_order_mark_first(fire):
     fire("post-tool-use-failure", json.dumps(FAILURE).encode("utf-8-sig"))
 
