@@ -1,8 +1,11 @@
 """The backup file: a zip of a home folder whose database is SQLite, with a manifest of what is in it."""
 
 import shutil
+import stat
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import IO, Annotated, Literal
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
@@ -29,9 +32,18 @@ class Manifest(Model):
 
 
 def small_files(home: Home) -> dict[str, bytes]:
-    """All that a backup holds beside the database, by its path in the home folder."""
-    paths = [home.config, home.connection, *home.keys.glob("[0-9A-Za-z]*")]
-    return {path.relative_to(home.path).as_posix(): path.read_bytes() for path in paths if path.is_file()}
+    """All that a backup holds beside the database, by its path in the home folder.
+
+    `glob` and `is_file` would pass over keys that we may not read, as if there were none.
+    """
+    paths, files = [home.config, home.connection], {}
+    with suppress(FileNotFoundError):
+        paths += [path for path in home.keys.iterdir() if fnmatch(path.name, "[0-9A-Za-z]*")]
+    for path in paths:
+        with suppress(FileNotFoundError):
+            if stat.S_ISREG(path.stat().st_mode):
+                files[path.relative_to(home.path).as_posix()] = path.read_bytes()
+    return files
 
 
 def pack(stream: IO[bytes], made_at: int, database: Path, files: Mapping[str, bytes]) -> None:

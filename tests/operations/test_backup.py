@@ -1,12 +1,15 @@
 """Making a backup, and restoring it where nothing is."""
 
+import os
 import random
 import stat
 from itertools import pairwise
+from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
 
+from cqnode.node.backup.archive import small_files
 from cqnode.node.backup.restoring import restore
 from cqnode.node.home import Home
 from cqnode.node.settings import Settings
@@ -120,3 +123,20 @@ async def test_a_backup_replaces_only_an_earlier_backup_and_needs_a_node(site, t
     assert "is not a backup" in (await site.cli("backup", Home(site.home).root_key, code=1)).err
     assert "nothing to back up" in (await cqnode(tmp_path / "typo", "backup", file, code=1)).err
     assert not (tmp_path / "typo").exists()
+
+
+@pytest.mark.parametrize("mode", [0o000, 0o444], ids=["not listed", "not entered"])
+def test_keys_that_cannot_be_read_are_not_silently_left_out(tmp_path, monkeypatch, mode):
+    monkeypatch.chdir(tmp_path)
+    home, user = Home(Path()), os.geteuid()
+    home.prepare()
+    home.root_key.touch()
+    home.path.chmod(0o755)
+    home.keys.chmod(mode)
+    os.seteuid(user or 65534)  # No mode keeps root out.
+    try:
+        with pytest.raises(PermissionError, match="keys"):
+            small_files(home)
+    finally:
+        os.seteuid(user)
+        home.keys.chmod(0o700)
