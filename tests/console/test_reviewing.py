@@ -103,7 +103,7 @@ async def test_a_refusal_or_an_outage_keeps_what_was_typed(site, admin_page):
     await site.stop()
     await press(page, "Save")
     await expect(page.get_by_role("alert")).to_contain_text("did not answer")
-    page.errors.clear()  # The browser and htmx both log the two failed requests.
+    page.errors.clear()  # The browser logs both failed requests, and htmx the second.
 
     await site.start()
     await press(page, "Save")

@@ -42,9 +42,7 @@ async def hold(page, path):
 
 def forget_failed_requests(page):
     page.errors[:] = [
-        error
-        for error in page.errors
-        if not error.startswith(("Failed to load resource", "htmx:", "Response"))
+        error for error in page.errors if not error.startswith(("Failed to load resource", "htmx:"))
     ]
 
 
@@ -172,3 +170,16 @@ async def test_an_ended_session_leads_to_signing_in(site, queue_page):
     await press(page, "Sign in")
     await shows(page, "Lesson 1")
     await expect(page).to_have_url(f"{site.url}/review?tab=proposed&offset=1")
+
+
+async def test_text_that_htmx_would_act_on_stays_text_through_a_swap(site, admin_page):
+    page, text = admin_page, "<hx-partial id=main><u hx-get=/>$&</u></hx-partial><head></head>"
+    unit_id = await site.agent.propose(lesson("Plain"))
+    await page.goto(f"{site.url}/knowledge/{unit_id}/edit")
+    await page.get_by_label("Summary").fill(text)
+    await press(page, "Save")
+    await shows(page, text)
+    await ready(page)
+    await page.keyboard.press("a")
+    await expect(page.get_by_role("status")).to_have_text(f"Approved “{text}”")
+    await expect(page.locator("u")).to_have_count(0)

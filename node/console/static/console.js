@@ -89,19 +89,25 @@ on("formdata", ({ target, formData }) => {
   for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
 });
 
-on("htmx:afterSettle", ({ target }) => {
+on("htmx:after:settle", ({ target }) => {
   if (target.id !== "page") return;
   startPage();
   if (document.activeElement === document.body) document.getElementById("main").focus({ preventScroll: true });
 });
 
-on("htmx:responseError", ({ detail: { elt, xhr } }) => {
-  const isOurs = xhr.status !== 500 && xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
-  complain(elt, isOurs ? xhr.responseText : `The node answered ${xhr.status}. Try again, or ask an admin to read its log.`);
+// htmx would swap in an error. Its `noSwap` setting is not enough: the address and the notices would still change.
+on("htmx:after:request", (event) => {
+  const { sourceElement, response: { status, headers }, text } = event.detail.ctx;
+  if (status < 400) return;
+  event.preventDefault();
+  const isOurs = status !== 500 && headers.get("Content-Type")?.startsWith("text/plain");
+  complain(sourceElement, isOurs ? text : `The node answered ${status}. Try again, or ask an admin to read its log.`);
 });
 
-on("htmx:sendError", ({ detail: { elt } }) => {
-  complain(elt, "The node did not answer. Check your connection, then try again.");
+// Any failure in htmx comes here. Only a request that got no whole reply is the network's.
+on("htmx:error", ({ detail: { ctx } }) => {
+  if (!ctx || ctx.text !== undefined) return;
+  complain(ctx.sourceElement, "The node did not answer. Check your connection, then try again.");
 });
 
 startPage();
