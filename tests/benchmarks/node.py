@@ -101,8 +101,10 @@ def run(options, folder, database_url):
     work = f"Import, approve and publish {count:,} units"
     row(work, f"{rate:,.0f}/s", f"signing alone: {limit:,.0f}/s", f"{rate / limit:.0%}")
     with ours.serving() as started:
-        row("Start to first answer", f"{started:.2f} s")
+        row("First start after it, to an answer", f"{started:.2f} s")
         wait_for(ours.is_idle)
+    with ours.serving() as started:
+        row("Start to first answer", f"{started:.2f} s")
         first_sync(ours, folder, count)
         reads(ours, peer, queries, options.seconds)
         row("Peak memory, before the writes", f"{ours.peak_megabytes():.0f} MB")
