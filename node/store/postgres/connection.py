@@ -1,5 +1,6 @@
 """Statements and transactions on PostgreSQL. A connection that breaks is replaced at its next use."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
@@ -30,6 +31,8 @@ class PostgresConnection(Connection):
     def __init__(self, pool: asyncpg.Pool, process: str) -> None:
         self._pool = pool
         self._process = process
+        # The pool lets a newcomer overtake those who wait, and a busy server would starve some of them.
+        self._in_turn = asyncio.Semaphore(pool.get_max_size())
         self._held: PoolConnectionProxy | None = None
 
     @asynccontextmanager
@@ -39,11 +42,12 @@ class PostgresConnection(Connection):
             if self._held:
                 yield self._held
             else:
-                session = await self._pool.acquire()
-                try:
-                    yield session
-                finally:
-                    await self._release(session)
+                async with self._in_turn:
+                    session = await self._pool.acquire()
+                    try:
+                        yield session
+                    finally:
+                        await self._release(session)
 
     async def _release(self, session: PoolConnectionProxy) -> None:
         """It waits for a cancelled query to end. If the database hangs, the connection is dropped."""
