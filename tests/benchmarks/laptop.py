@@ -81,12 +81,14 @@ async def over_mcp(laptop, kinds):
         await agent.list_tools()
         row("MCP start, to the list of tools", f"{time.perf_counter() - began:.1f} s")
         for work, calls in kinds.items():
-            took = []
+            took, answered = [], 0
             for arguments in calls:
                 began = time.perf_counter()
                 reply = await agent.call_tool(work.partition(",")[0], arguments)
                 took.append(time.perf_counter() - began)
-                assert not reply.is_error and json.loads(reply.content[0].text), reply
+                assert not reply.is_error, reply
+                answered += bool(json.loads(reply.content[0].text))
+            assert answered > len(calls) / 2, work  # In a small store, a rare tag finds nothing.
             row(f"MCP {work}", *spread(took[len(took) // 10 :]))
 
 
