@@ -44,7 +44,7 @@ def report(work, took, target_ms):
 
 
 def pages(page, home, workload):
-    [tag] = workload.tags(1)
+    tag = "tag-0"  # The commonest, which even a small store has.
     found = [unit["id"] for unit in home.call(f"/knowledge?domains={tag}&limit=50", token=home.key)["data"]]
     for work, path_for in {
         "Dashboard": lambda _: "/",
